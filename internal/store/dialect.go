@@ -1,0 +1,68 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// Dialect is how one kind of database differs, as data.
+type Dialect struct {
+	Name string
+	// mark starts a numbered parameter.
+	mark string
+	// durable runs on a connection that Semel did not open, before it writes there.
+	durable []string
+	// snapshot is the isolation level at which all statements see one state.
+	snapshot      sql.IsolationLevel
+	checkDeferred string
+	// lockMigrations makes other migrators wait until this transaction ends.
+	lockMigrations string
+	// hasMigrations returns a row if the table of migrations exists.
+	hasMigrations string
+}
+
+// The supported dialects.
+var (
+	SQLite = &Dialect{
+		Name: "SQLite",
+		mark: "?",
+		// Most drivers default to NORMAL, which does not sync a WAL commit. EXTRA is FULL
+		// in WAL mode, and also syncs the removal of a rollback journal.
+		durable:       []string{"PRAGMA synchronous = EXTRA", "PRAGMA fullfsync = ON"},
+		hasMigrations: "SELECT 1 FROM sqlite_master WHERE name = 'semel_migrations'",
+	}
+	Postgres = &Dialect{
+		Name:           "PostgreSQL",
+		mark:           "$",
+		snapshot:       sql.LevelRepeatableRead,
+		checkDeferred:  "SET CONSTRAINTS ALL IMMEDIATE",
+		lockMigrations: "SELECT pg_advisory_xact_lock(495622907244)", // "semel" in ASCII
+		hasMigrations:  "SELECT 1 WHERE to_regclass('semel_migrations') IS NOT NULL",
+	}
+)
+
+// SQL adapts an engine's statement, written with $1, $2 and so on.
+func (d *Dialect) SQL(text string) string { return strings.ReplaceAll(text, "$", d.mark) }
+
+// Parameter returns the placeholder of the nth argument, counted from 1.
+func (d *Dialect) Parameter(n int) string { return d.mark + strconv.Itoa(n) }
+
+// detect asks the database what it is, since a wrapped driver hides its type.
+func detect(ctx context.Context, db *sql.DB) (*Dialect, error) {
+	var version string
+	pgErr := db.QueryRowContext(ctx, "SELECT version()").Scan(&version)
+	if pgErr == nil {
+		if strings.HasPrefix(version, "PostgreSQL") {
+			return Postgres, nil
+		}
+		return nil, fmt.Errorf("the database is %q; Semel needs SQLite or PostgreSQL", version)
+	}
+	if err := db.QueryRowContext(ctx, "SELECT sqlite_version()").Scan(&version); err != nil {
+		return nil, fmt.Errorf("the database answers as neither PostgreSQL nor SQLite: %w", errors.Join(pgErr, err))
+	}
+	return SQLite, nil
+}

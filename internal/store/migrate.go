@@ -1,0 +1,138 @@
+package store
+
+import (
+	"context"
+	"crypto/sha256"
+	"database/sql"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/semel-go/semel/internal/fault"
+)
+
+// Plan is an ordered list of migrations, each of which runs once.
+type Plan struct {
+	// Name tells the plan's records from those of others in the same database.
+	Name  string
+	Steps []string
+	// Check, if set, runs after pending steps and can undo them by failing.
+	Check func(Tx) error
+}
+
+// StepError is the failure of one step of a Plan.
+type StepError struct {
+	Index int
+	Err   error
+}
+
+func (e *StepError) Error() string { return fmt.Sprintf("migration %d: %v", e.Index+1, e.Err) }
+
+func (e *StepError) Unwrap() error { return e.Err }
+
+// NewerError reports a database that has run more steps than the Plan has.
+type NewerError struct{ Stored, Known int }
+
+func (e *NewerError) Error() string {
+	return fmt.Sprintf("the database has run %d migrations, and only %d are known here", e.Stored, e.Known)
+}
+
+var errEdited = errors.New("it was edited after it ran; restore it and add a new one instead")
+
+const createMigrations = `CREATE TABLE IF NOT EXISTS semel_migrations (
+	plan TEXT NOT NULL, version BIGINT NOT NULL, checksum TEXT NOT NULL, PRIMARY KEY (plan, version))`
+
+var dropsTable = regexp.MustCompile(`(?i)\bDROP\s+TABLE\b`)
+
+// Version returns how many of the plan's steps have run. It writes nothing.
+func (p Plan) Version(ctx context.Context, s Store) (int, error) {
+	exists := false
+	probe := &Statement{SQL: s.Dialect().hasMigrations, Each: func(Row) error { exists = true; return nil }}
+	tx, err := s.Begin(ctx, Options{ReadOnly: true}, probe)
+	if err != nil {
+		return 0, err
+	}
+	defer tx.Rollback()
+	if !exists {
+		return 0, nil
+	}
+	return p.version(ctx, s.Dialect(), tx)
+}
+
+func (p Plan) version(ctx context.Context, d *Dialect, tx Tx) (int, error) {
+	var sums []string
+	if err := tx.Send(ctx, &Statement{
+		SQL:  d.SQL("SELECT checksum FROM semel_migrations WHERE plan = $1 ORDER BY version"),
+		Args: []any{p.Name},
+		Each: func(r Row) error { sums = append(sums, r.Text(0)); return nil },
+	}); err != nil {
+		return 0, err
+	}
+	if len(sums) > len(p.Steps) {
+		return 0, &NewerError{Stored: len(sums), Known: len(p.Steps)}
+	}
+	for i, sum := range sums {
+		if sum != checksum(p.Steps[i]) {
+			return 0, &StepError{i, errEdited}
+		}
+	}
+	return len(sums), nil
+}
+
+// checksum ignores white space, so that reformatting a step is no edit.
+func checksum(step string) string {
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(strings.Fields(step), ""))))
+}
+
+// Apply runs the pending steps in one transaction. Processes that start together
+// run them once.
+func (p Plan) Apply(ctx context.Context, s Store) error {
+	// A SQLite handle without a busy timeout fails at once while another process migrates.
+	const tries, pause = 500, 20 * time.Millisecond
+	for try := 1; ; try++ {
+		err := p.apply(ctx, s)
+		if err == nil || try == tries || Classify(err).Class != Retry || fault.Sleep(ctx, pause) != nil {
+			return err
+		}
+	}
+}
+
+func (p Plan) apply(ctx context.Context, s Store) error {
+	done, err := p.Version(ctx, s)
+	if err != nil || done == len(p.Steps) {
+		return err
+	}
+	d := s.Dialect()
+	var first []*Statement
+	if d.lockMigrations != "" {
+		first = append(first, &Statement{SQL: d.lockMigrations})
+	}
+	// Read committed, so that the statement after the lock sees the last holder's work.
+	opts := Options{Migration: true, Isolation: sql.LevelReadCommitted, Rebuild: slices.ContainsFunc(p.Steps[done:], dropsTable.MatchString)}
+	tx, err := s.Begin(ctx, opts, append(first, &Statement{SQL: createMigrations})...)
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback()
+	if done, err = p.version(ctx, d, tx); err != nil {
+		return err
+	}
+	for i := done; i < len(p.Steps); i++ {
+		record := &Statement{
+			SQL:  d.SQL("INSERT INTO semel_migrations (plan, version, checksum) VALUES ($1, $2, $3)"),
+			Args: []any{p.Name, int64(i + 1), checksum(p.Steps[i])},
+		}
+		if err := tx.Send(ctx, &Statement{SQL: p.Steps[i]}, record); err != nil {
+			return &StepError{i, err}
+		}
+	}
+	if p.Check != nil {
+		if err := p.Check(tx); err != nil {
+			return err
+		}
+	}
+	return tx.Commit(ctx)
+}

@@ -1,0 +1,136 @@
+package sqlite
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	modernc "modernc.org/sqlite"
+
+	"github.com/semel-go/semel/internal/group"
+	"github.com/semel-go/semel/internal/store"
+)
+
+// SQLite's write lock has no queue, so a busy process would starve the others. Each looks
+// for the lock every lockPoll, and after holding it for lockRun lets go for lockPause.
+const (
+	lockPoll  = time.Millisecond
+	lockPause = 3 * time.Millisecond
+	lockRun   = 500 * time.Millisecond
+)
+
+// writer is the one connection that writes. It implements group.Conn.
+type writer struct {
+	*native
+	checkpointer *checkpointer
+	mode         group.Mode
+	// broken is set once a member's work could be neither kept nor undone.
+	broken bool
+	// defersKeys is set while a member has PRAGMA defer_foreign_keys on.
+	defersKeys bool
+	// The start of the present run of transactions, and the end of the last one.
+	runStart, lastEnd time.Time
+}
+
+func openWriter(path string, c Config) (*writer, error) {
+	n, err := openNative(path, c.MaxWait,
+		"journal_mode = WAL", "foreign_keys = ON",
+		// Savepoints keep their undo pages in temporary storage.
+		"temp_store = MEMORY",
+		"cache_size = -65536",
+		"wal_autocheckpoint = 0", fmt.Sprint("journal_size_limit = ", min(keptWAL, c.MaxWAL)))
+	if err != nil {
+		return nil, err
+	}
+	mode, err := n.firstRow("PRAGMA journal_mode")
+	if readOnly, _ := n.conn.IsReadOnly("main"); readOnly {
+		err = errors.New("the file is read-only")
+	} else if err == nil && mode.Text(0) != "wal" {
+		err = errors.New("the file system does not support a write-ahead log")
+	}
+	if err != nil {
+		return nil, errors.Join(err, n.close())
+	}
+	return &writer{native: n}, nil
+}
+
+func (w *writer) Begin(ctx context.Context, deadline time.Time, mode group.Mode) error {
+	w.mode, w.broken = mode, false
+	if mode == group.Bare {
+		return nil
+	}
+	if now := time.Now(); now.Sub(w.lastEnd) >= lockPause {
+		w.runStart = now
+	} else if now.Sub(w.runStart) >= lockRun {
+		time.Sleep(lockPause)
+		w.runStart = time.Now()
+	}
+	var err error
+	if mode == group.Unchecked {
+		err = w.pragma("foreign_keys = OFF")
+	}
+	if err == nil {
+		err = whileLocked(ctx, deadline, func() error { return w.do("BEGIN IMMEDIATE") })
+	}
+	if err != nil {
+		return errors.Join(err, w.End(false))
+	}
+	return nil
+}
+
+func (w *writer) Enter() error {
+	if w.mode == group.Bare {
+		return nil
+	}
+	return w.do(store.Mark)
+}
+
+func (w *writer) Alive() bool { return w.mode == group.Bare || !w.broken && w.inTransaction() }
+
+// checkDeferred is needed because RELEASE checks nothing: a member's violation would fail
+// the whole group's commit, or be hidden by a later member's write.
+func (w *writer) checkDeferred() error {
+	if w.status(modernc.DBStatusDeferredFKs, false) != 0 {
+		return &store.Error{Class: store.Constraint, Reason: "a deferred FOREIGN KEY constraint failed"}
+	}
+	return nil
+}
+
+func (w *writer) Leave(keep bool) error {
+	w.closeCursors()
+	if w.mode == group.Bare || !w.Alive() {
+		return nil
+	}
+	var refusal, err error
+	if keep {
+		refusal = w.checkDeferred()
+	}
+	if !keep || refusal != nil {
+		err = w.do(store.Undo)
+	}
+	if err == nil {
+		err = w.do("RELEASE " + store.Savepoint)
+	}
+	if err == nil && w.defersKeys {
+		err = w.pragma("defer_foreign_keys = OFF")
+	}
+	w.broken, w.defersKeys = err != nil, false
+	return errors.Join(refusal, err)
+}
+
+func (w *writer) End(commit bool) (err error) {
+	if commit && w.inTransaction() {
+		err = w.do("COMMIT")
+	}
+	// These two fail only for lack of memory, and the next BEGIN then says so.
+	if w.inTransaction() {
+		_ = w.do("ROLLBACK")
+	}
+	if w.mode == group.Unchecked {
+		_ = w.pragma("foreign_keys = ON")
+	}
+	w.lastEnd = time.Now()
+	w.checkpointer.wrote(w.status(modernc.DBStatusCacheWrite, true))
+	return err
+}

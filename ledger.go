@@ -1,0 +1,139 @@
+package semel
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/semel-go/semel/internal/fault"
+	"github.com/semel-go/semel/internal/store"
+)
+
+// Config adjusts a Ledger. The zero value is safe.
+type Config struct {
+	// Authorize runs before every operation, replay, look-up and seal. Its error refuses
+	// the request with ErrForbidden. If nil, every caller is allowed.
+	Authorize func(ctx context.Context, scope Scope) error
+
+	// Retention is how long a receipt keeps its result. Default 30 days. Give every
+	// process on one database the same value: the shortest one wins.
+	Retention time.Duration
+	// ManualPrune leaves retention to calls of Prune.
+	ManualPrune bool
+	// VerifyOnly makes Open check Semel's tables, and neither create nor migrate them.
+	VerifyOnly bool
+
+	// Timeout bounds one request with its waits and reruns. Default 30 s.
+	Timeout time.Duration
+	// TwinWait bounds the wait for another transaction that holds the scope. Default 10 s.
+	// On package sqlite a twin waits in the writer's queue instead.
+	TwinWait time.Duration
+	// MaxResult is the size in bytes of the largest result or rejection. Default 4 MiB.
+	MaxResult int
+
+	// Observe is called when an operation or a seal has ended. It must not block.
+	Observe func(context.Context, Event)
+	// Logger gets handlers' panics and failures of pruning. Default slog.Default().
+	Logger *slog.Logger
+}
+
+// Event describes an operation or a seal that has ended.
+type Event struct {
+	// Receipt always has its Scope. Its Outcome is empty if the request decided nothing.
+	Receipt Receipt
+	// Transactions counts the transactions that the request began.
+	Transactions int
+	Duration     time.Duration
+	Err          error
+}
+
+// Ledger keeps the receipts of one database. It is safe for concurrent use, and any
+// number of processes may each have one on the same database.
+type Ledger struct {
+	db     *sql.DB
+	store  store.Store
+	sql    statements
+	config Config
+	env    fault.Env
+
+	stopPruning context.CancelFunc
+	pruning     sync.WaitGroup
+}
+
+// Open returns the ledger in db, and creates or migrates its tables. db may be any handle
+// on SQLite or PostgreSQL; one from package sqlite is several times faster. ctx bounds
+// only the opening.
+func Open(ctx context.Context, db *sql.DB, config Config) (*Ledger, error) {
+	if db == nil {
+		return nil, errors.New("semel: open: the database is nil")
+	}
+	if min(config.Retention, config.Timeout, config.TwinWait) < 0 || config.MaxResult < 0 {
+		return nil, errors.New("semel: open: a limit in Config is negative")
+	}
+	config.Retention = cmp.Or(config.Retention, 30*24*time.Hour)
+	config.Timeout = cmp.Or(config.Timeout, 30*time.Second)
+	config.TwinWait = cmp.Or(config.TwinWait, 10*time.Second)
+	config.MaxResult = cmp.Or(config.MaxResult, 4<<20)
+	config.Logger = cmp.Or(config.Logger, slog.Default())
+
+	s, err := store.Open(ctx, db)
+	if err == nil {
+		err = migrate(ctx, s, config.VerifyOnly)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("semel: open: %w", err)
+	}
+	l := &Ledger{db: db, store: s, sql: statementsFor(s.Dialect(), config), config: config, env: fault.From(ctx)}
+	ctx, l.stopPruning = context.WithCancel(context.Background())
+	if !config.ManualPrune {
+		l.pruning.Go(func() { l.keepPruning(ctx) })
+	}
+	return l, nil
+}
+
+// Close stops the pruning. It does not close the database.
+func (l *Ledger) Close() {
+	l.stopPruning()
+	l.pruning.Wait()
+}
+
+// Lookup returns a scope's outcome without its result. Absent is not final: a delayed
+// attempt may still land. Only Seal can rule that out.
+func (l *Ledger) Lookup(ctx context.Context, scope Scope) (Receipt, error) {
+	ctx, cancel := context.WithTimeout(ctx, l.config.Timeout)
+	defer cancel()
+	if err := l.admit(ctx, scope); err != nil {
+		return Receipt{Scope: scope}, err
+	}
+	r, err := l.read(ctx, scope)
+	if err != nil {
+		return Receipt{Scope: scope}, fail(ErrOverloaded, err)
+	}
+	return r.Receipt, nil
+}
+
+// Seal returns a scope's outcome or, if it has none, closes it so that it never gets
+// one. It waits for an attempt in flight. The outcome is never Absent, and an error
+// settles nothing.
+func (l *Ledger) Seal(ctx context.Context, scope Scope) (Receipt, error) {
+	receipt, _, err := l.run(ctx, &request{scope: scope, closeAs: Sealed})
+	return receipt, err
+}
+
+// admit checks a scope and its caller's permission.
+func (l *Ledger) admit(ctx context.Context, scope Scope) error {
+	if err := scope.check(); err != nil {
+		return err
+	}
+	if l.config.Authorize != nil {
+		if err := l.config.Authorize(ctx, scope); err != nil {
+			return fail(ErrForbidden, err)
+		}
+	}
+	return nil
+}

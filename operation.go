@@ -1,0 +1,142 @@
+package semel
+
+import (
+	"bytes"
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/semel-go/semel/internal/fingerprint"
+	"github.com/semel-go/semel/internal/store"
+)
+
+// Operation is a named write that takes an In and gives an Out.
+//
+// If In has a method "Validate() error", its error refuses a request with ErrInvalid,
+// unless the scope has a receipt: a retried success never meets a newer rule.
+// Out is stored as JSON, or as it is if it is []byte.
+type Operation[In, Out any] struct {
+	// Isolation is the transaction's level on PostgreSQL; zero is the database's default.
+	// SQLite is always serializable. Set it before the first request.
+	Isolation sql.IsolationLevel
+
+	ledger  *Ledger
+	purpose string
+	lend    any
+	handle  func(context.Context, store.Tx, In) (Out, error)
+}
+
+// Define returns the operation that runs handler for a purpose. Tx is *sql.Tx.
+//
+// The handler must touch nothing but its transaction, and leave its request as it is,
+// because it runs again after a transaction that is known to have rolled back. It must
+// not commit or roll back. It returns a result, a *Rejection, or any other error for a
+// failure that saves nothing. A panic is such a failure.
+func Define[Tx, In, Out any](ledger *Ledger, purpose string, handler func(ctx context.Context, tx Tx, in In) (Out, error)) *Operation[In, Out] {
+	return &Operation[In, Out]{
+		ledger: ledger, purpose: purpose, lend: (*Tx)(nil),
+		handle: func(ctx context.Context, own store.Tx, in In) (out Out, err error) {
+			var tx Tx
+			if seam, ok := any(&tx).(*store.Tx); ok { // Semel's own adapters need no driver's handle.
+				*seam = own
+			} else if !own.Lend(&tx) {
+				return out, fmt.Errorf("the handler takes a %T, which this database's driver does not have", tx)
+			}
+			return handler(ctx, tx, in)
+		},
+	}
+}
+
+// Do runs the operation once at most for this caller and key. A repeat of the same
+// request gets the first answer, and a Receipt with Replayed set. Whatever Do returns as
+// final is durable.
+func (op *Operation[In, Out]) Do(ctx context.Context, caller, key string, in In) (Out, Receipt, error) {
+	return op.do(ctx, &request{scope: Scope{caller, op.purpose, key}}, in)
+}
+
+// DoTx is Do inside tx, a *sql.Tx on the ledger's database that the caller owns. The
+// answer is provisional: tell nobody until tx has committed, and commit after a rejection
+// too, or it is not saved. After any other error tx is as it was before. Nothing is run
+// again here: after a serialization failure, the caller reruns its whole transaction.
+func (op *Operation[In, Out]) DoTx(ctx context.Context, tx any, caller, key string, in In) (Out, Receipt, error) {
+	return op.do(ctx, &request{scope: Scope{caller, op.purpose, key}, joins: true, within: tx}, in)
+}
+
+func (op *Operation[In, Out]) do(ctx context.Context, req *request, in In) (out Out, _ Receipt, err error) {
+	if req.fingerprint, err = fingerprint.Value(in); err != nil {
+		return out, Receipt{Scope: req.scope}, fail(ErrInvalid, err)
+	}
+	req.invalid = validate(&in)
+	req.options = store.Options{Isolation: op.Isolation, Lend: op.lend}
+	var fresh Out
+	req.handle = func(ctx context.Context, tx store.Tx) ([]byte, error) {
+		result, err := op.handle(ctx, tx, in)
+		if err != nil {
+			return nil, err
+		}
+		// The first caller gets what a replay would, and a result that could never be
+		// replayed is found out before the commit.
+		data, err := encode(result)
+		if err == nil {
+			fresh, err = decode[Out](data)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("the result cannot be stored as JSON: %w", err)
+		}
+		return data, nil
+	}
+	receipt, data, err := op.ledger.run(ctx, req)
+	switch {
+	case err != nil:
+		return out, receipt, err
+	case !receipt.Replayed:
+		return fresh, receipt, nil
+	}
+	replayed, err := decode[Out](data)
+	if err != nil {
+		return out, receipt, fail(ErrResultExpired, fmt.Errorf("the stored result does not fit %T: %w", out, err))
+	}
+	return replayed, receipt, nil
+}
+
+func validate[In any](in *In) error {
+	type validator interface{ Validate() error }
+	if v, ok := any(in).(validator); ok {
+		return v.Validate()
+	}
+	if v, ok := any(*in).(validator); ok {
+		return v.Validate()
+	}
+	return nil
+}
+
+func encode[Out any](out Out) ([]byte, error) {
+	if raw, ok := any(&out).(*[]byte); ok {
+		return *raw, nil
+	}
+	return json.Marshal(&out)
+}
+
+func decode[Out any](data []byte) (out Out, err error) {
+	if raw, ok := any(&out).(*[]byte); ok {
+		*raw = data
+		return out, nil
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber() // Or a large integer in an interface would be rounded.
+	return out, decoder.Decode(&out)
+}
+
+// saved returns a handler's answer as it is stored, or an error if it is a failure.
+func saved(result []byte, err error) (Outcome, []byte, error) {
+	if rejection, ok := errors.AsType[*Rejection](err); ok && rejection != nil {
+		result, err = json.Marshal(rejection)
+		return Rejected, result, err
+	}
+	if result == nil {
+		result = []byte{} // NULL means expired.
+	}
+	return Applied, result, err
+}

@@ -1,0 +1,126 @@
+package semel
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/semel-go/semel/internal/store"
+)
+
+// Pruned counts what retention removed.
+type Pruned struct {
+	// Deleted receipts had dated keys, and are forgotten.
+	Deleted int64
+	// Expired receipts lost their result and keep their outcome.
+	Expired int64
+}
+
+const (
+	pruneBatch = 500
+	pruneEvery = time.Minute
+)
+
+func (l *Ledger) keepPruning(ctx context.Context) {
+	// The first wait is short so that programs that run briefly prune too.
+	for wait := time.Second; l.env.Sleep(ctx, wait) == nil; wait = min(pruneEvery, max(time.Second, l.config.Retention)) {
+		if _, err := l.Prune(ctx); err != nil && ctx.Err() == nil {
+			l.config.Logger.WarnContext(ctx, "semel: pruning failed and will be tried again", "error", err)
+		}
+	}
+}
+
+// Prune applies the retention now, in small batches. The ledger does so by itself every
+// minute, unless Config.ManualPrune is set. It never makes a second effect possible.
+func (l *Ledger) Prune(ctx context.Context) (p Pruned, err error) {
+	now := l.now()
+	cutoff := now.Add(-l.config.Retention)
+	if p.Deleted, err = l.deleteDated(ctx, cutoff); err == nil {
+		p.Expired, err = l.expireResults(ctx, now, cutoff)
+	}
+	if err != nil {
+		return p, fmt.Errorf("semel: prune: %w", err)
+	}
+	return p, nil
+}
+
+// deleteDated deletes the receipts whose key and time are both before cutoff.
+func (l *Ledger) deleteDated(ctx context.Context, cutoff time.Time) (deleted int64, err error) {
+	d := l.store.Dialect()
+	for from := datedPrefix; ; {
+		end, err := l.batchEnd(ctx, `SELECT max(key) FROM (SELECT key FROM semel_receipts
+			WHERE key >= $1 AND key < $2 AND created_ns + 0 < $3 ORDER BY key LIMIT $4) AS batch`, from, keysFrom(cutoff), cutoff.UnixNano())
+		if end == nil {
+			return deleted, err
+		}
+		last := end.Text(0)
+		date, _ := keyDate(last)
+		// "+ 0" keeps the planner off the order by time, which holds every old receipt.
+		remove := &store.Statement{SQL: d.SQL(`DELETE FROM semel_receipts WHERE key BETWEEN $1 AND $2 AND created_ns + 0 < $3`), Args: []any{from, last, cutoff.UnixNano()}}
+		horizon := &store.Statement{SQL: d.SQL(`UPDATE semel_marks SET value = $1 WHERE name = 'horizon' AND value < $1`), Args: []any{date}}
+		if err := l.commitBatch(ctx, horizon, remove); err != nil {
+			return deleted, err
+		}
+		deleted, from = deleted+remove.Changed, last
+	}
+}
+
+// expireResults removes the results of receipts from before cutoff.
+func (l *Ledger) expireResults(ctx context.Context, now, cutoff time.Time) (expired int64, err error) {
+	d := l.store.Dialect()
+	var from int64
+	if err := store.Read(ctx, l.store, &store.Statement{
+		SQL:  `SELECT value FROM semel_marks WHERE name = 'expired'`,
+		Each: func(r store.Row) error { from = r.Int(0); return nil },
+	}); err != nil {
+		return 0, err
+	}
+	if from > now.UnixNano() { // A clock was ahead once, and newer receipts lie behind its mark.
+		from = cutoff.UnixNano()
+		return 0, l.commitBatch(ctx, expiredMark(d, from))
+	}
+	for {
+		end, err := l.batchEnd(ctx, `SELECT max(created_ns) FROM (SELECT created_ns FROM semel_receipts
+			WHERE created_ns > $1 AND created_ns < $2 ORDER BY created_ns LIMIT $3) AS batch`, from, cutoff.UnixNano())
+		if end == nil {
+			return expired, err
+		}
+		last := end.Int(0)
+		expire := &store.Statement{SQL: d.SQL(`UPDATE semel_receipts SET result = NULL WHERE created_ns > $1 AND created_ns <= $2 AND result IS NOT NULL`), Args: []any{from, last}}
+		if err := l.commitBatch(ctx, expiredMark(d, last), expire); err != nil {
+			return expired, err
+		}
+		expired, from = expired+expire.Changed, last
+	}
+}
+
+func expiredMark(d *store.Dialect, to int64) *store.Statement {
+	return &store.Statement{SQL: d.SQL(`UPDATE semel_marks SET value = $1 WHERE name = 'expired'`), Args: []any{to}}
+}
+
+// batchEnd finds where the next batch ends, or nil if there is none. It only reads, so a
+// ledger with nothing to prune takes no lock. The query's last parameter is the batch's size.
+func (l *Ledger) batchEnd(ctx context.Context, query string, args ...any) (end store.Row, err error) {
+	ctx, cancel := context.WithTimeout(ctx, l.config.Timeout)
+	defer cancel()
+	err = store.Read(ctx, l.store, &store.Statement{SQL: l.store.Dialect().SQL(query), Args: append(args, int64(pruneBatch)), Each: func(r store.Row) error {
+		if r[0] != nil {
+			end = store.Row{r[0]}
+		}
+		return nil
+	}})
+	if err != nil {
+		return nil, err
+	}
+	return end, nil
+}
+
+func (l *Ledger) commitBatch(ctx context.Context, statements ...*store.Statement) error {
+	ctx, cancel := context.WithTimeout(ctx, l.config.Timeout)
+	defer cancel()
+	tx, err := l.store.Begin(ctx, store.Options{Background: true}, statements...)
+	if err != nil {
+		return err
+	}
+	return tx.Commit(ctx)
+}

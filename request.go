@@ -1,0 +1,120 @@
+package semel
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/semel-go/semel/internal/store"
+)
+
+// request is an operation or a seal, reduced to bytes. Every adapter comes through here.
+type request struct {
+	scope       Scope
+	fingerprint []byte
+	// invalid is the verdict of validation. It counts only if the scope has no receipt.
+	invalid error
+	handle  func(context.Context, store.Tx) ([]byte, error)
+	// closeAs is set, in place of handle, to the outcome that a free scope is closed with.
+	closeAs Outcome
+	options store.Options
+	// joins is set if the request runs within a caller's transaction.
+	joins  bool
+	within any
+
+	transactions int
+}
+
+// Bounds on running a transaction again.
+const (
+	maxTransactions = 200
+	maxUnclear      = 3
+	firstBackoff    = 200 * time.Microsecond
+	maxBackoff      = 100 * time.Millisecond
+)
+
+func (l *Ledger) run(ctx context.Context, req *request) (receipt Receipt, result []byte, err error) {
+	if observe := l.config.Observe; observe != nil {
+		defer func(ctx context.Context, start time.Time) {
+			observe(ctx, Event{Receipt: receipt, Transactions: req.transactions, Duration: l.env.Now().Sub(start), Err: err})
+		}(ctx, l.env.Now())
+	}
+	ctx, cancel := context.WithTimeout(ctx, l.config.Timeout)
+	defer cancel()
+	if err := l.admit(ctx, req.scope); err != nil {
+		return Receipt{Scope: req.scope}, nil, err
+	}
+	if !req.joins && store.InHandler(ctx, l.db) {
+		return Receipt{Scope: req.scope}, nil, fail(ErrNotApplied, store.ErrNested)
+	}
+	r, err := l.settle(ctx, req)
+	if err != nil {
+		return Receipt{Scope: req.scope}, nil, err
+	}
+	r.Provisional = req.joins
+	if req.handle == nil {
+		return r.Receipt, nil, nil
+	}
+	return r.answer(req)
+}
+
+// settle runs transactions until the scope has a record, or none may be run again.
+// After an unclear commit, the next claim either finds its receipt or proves it lost.
+func (l *Ledger) settle(ctx context.Context, req *request) (record, error) {
+	unclearCommits, backoff := 0, firstBackoff
+	for {
+		req.transactions++
+		r, err := l.transact(ctx, req)
+		if err == nil {
+			return r, nil
+		}
+		class := store.Classify(err).Class
+		if class == store.Unclear {
+			unclearCommits++
+		}
+		repeatable := (class == store.Retry || class == store.Unclear) && !req.joins
+		if repeatable && req.transactions < maxTransactions && unclearCommits < maxUnclear && l.env.Sleep(ctx, time.Duration(l.env.Random()*float64(backoff))) == nil {
+			// On its own, it cannot be failed by a neighbour a second time.
+			req.options.Solo, backoff = true, min(2*backoff, maxBackoff)
+			continue
+		}
+		refused, isRefusal := errors.AsType[refusal](err)
+		switch {
+		case unclearCommits > 0: // Only a later commit rules it out: SQLite's can reappear after a restart.
+			return r, fail(ErrUnknown, err)
+		case isRefusal:
+			return r, fail(refused.verdict, refused.error)
+		case repeatable, class == store.Unavailable:
+			return r, fail(ErrOverloaded, err)
+		}
+		return r, fail(ErrNotApplied, err)
+	}
+}
+
+// refusal is an error whose verdict the ledger knows where it arises.
+type refusal struct {
+	verdict error
+	error
+}
+
+// answer is the one path from a record to its caller, whether it is fresh or replayed.
+func (r record) answer(req *request) (Receipt, []byte, error) {
+	switch {
+	case r.Outcome == Sealed:
+		return r.Receipt, nil, ErrSealed
+	case r.Outcome == Forgotten:
+		return r.Receipt, nil, ErrForgotten
+	case !bytes.Equal(r.fingerprint, req.fingerprint):
+		return Receipt{Scope: req.scope}, nil, ErrMismatch
+	case r.result == nil:
+		return r.Receipt, nil, ErrResultExpired
+	case r.Outcome == Applied:
+		return r.Receipt, r.result, nil
+	}
+	rejection, err := decode[Rejection](r.result)
+	if err != nil {
+		return r.Receipt, nil, fail(ErrResultExpired, err)
+	}
+	return r.Receipt, nil, &rejection
+}

@@ -1,0 +1,55 @@
+// Command semel serves writes that are safe to retry.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+const (
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+// failure is an error that came after the command line was understood.
+type failure struct{ error }
+
+// action adapts a command's work, so that its errors are told from mistakes of usage.
+func action(work func(cmd *cobra.Command, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		if err := work(cmd, args); err != nil {
+			return failure{err}
+		}
+		return nil
+	}
+}
+
+func main() {
+	root := &cobra.Command{
+		Use:           "semel",
+		Short:         "Semel makes writes safe to retry",
+		Example:       "  semel serve inventory.yaml",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.AddCommand(serveCommand())
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return
+	}
+	fmt.Fprintln(os.Stderr, "semel:", err)
+	if _, failed := errors.AsType[failure](err); failed {
+		os.Exit(exitFailure)
+	}
+	fmt.Fprintf(os.Stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
+	os.Exit(exitUsage)
+}

@@ -1,0 +1,82 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/semel-go/semel"
+	"github.com/semel-go/semel/internal/server"
+	"github.com/semel-go/semel/internal/service"
+	"github.com/semel-go/semel/internal/wire"
+)
+
+type serveFlags struct {
+	db, listen string
+	retention  time.Duration
+	maxBody    int64
+}
+
+func serveCommand() *cobra.Command {
+	var flags serveFlags
+	cmd := &cobra.Command{
+		Use:   "serve FILE",
+		Short: "Serve the writes and reads of a service file over HTTP",
+		Example: `  semel serve inventory.yaml --db shop.db
+  curl localhost:8080/ops/reserve -H 'Idempotency-Key: order-1' -d '{"item":"camera","quantity":1,"version":0}'`,
+		Args: func(_ *cobra.Command, args []string) error {
+			switch {
+			case len(args) != 1:
+				return errors.New("serve takes one service file")
+			case flags.retention <= 0 || flags.maxBody <= 0:
+				return errors.New("--retention and --max-body must be above zero")
+			}
+			return nil
+		},
+		RunE: action(func(cmd *cobra.Command, args []string) error {
+			return serve(cmd.Context(), args[0], flags, slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil)))
+		}),
+	}
+	cmd.Flags().StringVar(&flags.db, "db", "semel.db", "SQLite file, created if it is missing")
+	cmd.Flags().StringVar(&flags.listen, "listen", "127.0.0.1:8080", "address to listen on, as HOST:PORT")
+	cmd.Flags().DurationVar(&flags.retention, "retention", 30*24*time.Hour, "how long a receipt keeps its result")
+	cmd.Flags().Int64Var(&flags.maxBody, "max-body", wire.DefaultMaxBody, "size of the largest request body, in bytes")
+	return cmd
+}
+
+func serve(ctx context.Context, path string, flags serveFlags, log *slog.Logger) (err error) {
+	// Everything that can be checked without the database comes before it is created.
+	file, err := service.Load(path)
+	if err != nil {
+		return err
+	}
+	tokens, err := file.Tokens()
+	if err != nil {
+		return err
+	}
+	listener, err := server.Listen(ctx, flags.listen, len(tokens) > 0)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+
+	db, err := openDatabase(flags.db)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, db.Close()) }()
+	s, err := service.Start(ctx, file, db, semel.Config{Retention: flags.retention, Logger: log})
+	if err != nil {
+		return err
+	}
+	defer s.Ledger.Close()
+	handler, err := server.New(server.Config{Service: s, Tokens: tokens, MaxBody: flags.maxBody, Log: log})
+	if err != nil {
+		return err
+	}
+	log.Info("serving", "file", path, "url", "http://"+listener.Addr().String())
+	return server.Serve(ctx, listener, handler, log)
+}

@@ -1,0 +1,140 @@
+package service
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/semel-go/semel"
+	"github.com/semel-go/semel/internal/fingerprint"
+	"github.com/semel-go/semel/internal/store"
+)
+
+// readTimeout bounds a read, as the ledger bounds a write.
+const readTimeout = 30 * time.Second
+
+// Service is a File that runs on a database.
+type Service struct {
+	*File
+	Ledger *semel.Ledger
+	store  store.Store
+	writes map[*Operation]*semel.Operation[request, []byte]
+}
+
+// request is a write as the ledger sees it. It is checked before the transaction starts,
+// so that no other write waits for that.
+type request struct {
+	sent    map[string]any
+	caller  string
+	params  []any
+	invalid error
+}
+
+func (r request) Fingerprint() fingerprint.Sum { return fingerprint.Tree(r.sent) }
+
+func (r request) Validate() error { return r.invalid }
+
+// Start migrates db, checks every statement of f against it and opens the ledger. If the
+// file has a mistake, none of its migrations stays.
+func Start(ctx context.Context, f *File, db *sql.DB, config semel.Config) (*Service, error) {
+	s := &Service{File: f, writes: map[*Operation]*semel.Operation[request, []byte]{}}
+	var err error
+	if s.store, err = store.Open(ctx, db); err != nil {
+		return nil, err
+	}
+	if err := s.prepare(ctx); err != nil {
+		return nil, f.locate(err)
+	}
+	config.MaxResult = maxResult + len("}]}")
+	config.Authorize = func(_ context.Context, scope semel.Scope) error { return f.Authorize(scope.Caller, scope.Purpose) }
+	if s.Ledger, err = semel.Open(ctx, db, config); err != nil {
+		return nil, err
+	}
+	for _, op := range f.Operations {
+		if op.Writes {
+			s.writes[op] = semel.Define(s.Ledger, op.Name, func(ctx context.Context, tx store.Tx, r request) ([]byte, error) {
+				return op.run(ctx, tx, r.caller, r.params)
+			})
+			s.writes[op].Isolation = isolations[op.isolation]
+		}
+	}
+	return s, nil
+}
+
+func (s *Service) prepare(ctx context.Context) error {
+	compiled := false
+	plan := store.Plan{Name: "service", Check: func(tx store.Tx) error {
+		compiled = true
+		return s.compile(ctx, tx)
+	}}
+	for _, m := range s.migrations {
+		plan.Steps = append(plan.Steps, m.text)
+	}
+	if len(plan.Steps) > 0 {
+		err := plan.Apply(ctx, s.store)
+		if failed, ok := errors.AsType[*store.StepError](err); ok {
+			return mistakeAt(s.migrations[failed.Index].node, "migration %d: %s", failed.Index+1, databaseMessage(failed.Err))
+		}
+		if newer, ok := errors.AsType[*store.NewerError](err); ok {
+			return mistakeAt(s.migrations[0].node, "the database has run %d migrations, and this file has only %d", newer.Stored, newer.Known)
+		}
+		if err != nil || compiled {
+			return err
+		}
+	}
+	tx, err := s.store.Begin(ctx, store.Options{ReadOnly: true})
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback()
+	return s.compile(ctx, tx)
+}
+
+func (s *Service) compile(ctx context.Context, tx store.Tx) error {
+	describer, ok := tx.(store.Describer)
+	if !ok {
+		return errors.New("a service needs a database that Semel has opened")
+	}
+	for _, op := range s.Operations {
+		if err := op.compile(ctx, s.store.Dialect(), describer); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Write runs a write once at most for this caller and key. sent holds the parameters as
+// strictjson.Parse gives them. The result is a JSON object.
+func (s *Service) Write(ctx context.Context, op *Operation, caller, key string, sent map[string]any) ([]byte, semel.Receipt, error) {
+	r := request{sent: sent, caller: caller}
+	r.params, r.invalid = op.bind(s.store.Dialect(), sent)
+	return s.writes[op].Do(ctx, caller, key, r)
+}
+
+// Read runs a read on one snapshot. A failed else gives a *semel.Rejection.
+func (s *Service) Read(ctx context.Context, op *Operation, caller string, sent map[string]any) ([]byte, error) {
+	if err := s.Authorize(caller, op.Name); err != nil {
+		return nil, fmt.Errorf("%w: %w", semel.ErrForbidden, err)
+	}
+	params, err := op.bind(s.store.Dialect(), sent)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", semel.ErrInvalid, err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	tx, err := s.store.Begin(ctx, store.Options{ReadOnly: true})
+	if err != nil {
+		return nil, err
+	}
+	defer tx.Rollback()
+	return op.run(ctx, tx, caller, params)
+}
+
+// Ping reports whether the database answers.
+func (s *Service) Ping(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	return store.Read(ctx, s.store, &store.Statement{SQL: "SELECT 1"})
+}

@@ -1,0 +1,137 @@
+package service
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// mistake is an error at a line of the file.
+type mistake struct {
+	line int
+	error
+}
+
+func mistakeAt(n *yaml.Node, format string, args ...any) error {
+	return mistake{n.Line, fmt.Errorf(format, args...)}
+}
+
+// locate puts the file's name, and the line if it is known, before an error.
+func (f *File) locate(err error) error {
+	if m, ok := errors.AsType[mistake](err); ok {
+		return fmt.Errorf("%s: line %d: %w", f.path, m.line, m.error)
+	}
+	if e, ok := errors.AsType[*yaml.TypeError](err); ok {
+		return fmt.Errorf("%s: %s", f.path, e.Errors[0])
+	}
+	return fmt.Errorf("%s: %s", f.path, strings.TrimPrefix(err.Error(), "yaml: "))
+}
+
+func resolve(n *yaml.Node) *yaml.Node {
+	for n.Kind == yaml.AliasNode {
+		n = n.Alias
+	}
+	return n
+}
+
+func isNull(n *yaml.Node) bool { return n.ShortTag() == "!!null" }
+
+// readMap calls f for each entry, merged ones too, in the order of the file.
+func readMap(n *yaml.Node, what string, f func(key, value *yaml.Node) error) error {
+	if n.Kind != yaml.MappingNode && !isNull(n) {
+		return mistakeAt(n, "%s must be a mapping, with lines like \"name: value\"", what)
+	}
+	var entries map[string]yaml.Node
+	if err := n.Decode(&entries); err != nil {
+		return err
+	}
+	keys := make(map[string]*yaml.Node, len(entries))
+	for name, value := range entries {
+		keys[name] = &yaml.Node{Value: name, Line: value.Line, Column: value.Column}
+	}
+	for i := 0; i < len(n.Content); i += 2 {
+		if key := n.Content[i]; keys[key.Value] != nil {
+			keys[key.Value] = key
+		}
+	}
+	inOrder := func(a, b *yaml.Node) int { return cmp.Or(a.Line-b.Line, a.Column-b.Column) }
+	for _, key := range slices.SortedFunc(maps.Values(keys), inOrder) {
+		value := entries[key.Value]
+		if err := f(key, resolve(&value)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// fields maps each known field to its reader.
+type fields map[string]func(*yaml.Node) error
+
+func readFields(n *yaml.Node, what string, known fields) error {
+	return readMap(n, what, func(key, value *yaml.Node) error {
+		if read := known[key.Value]; read != nil {
+			return read(value)
+		}
+		return mistakeAt(key, "%s has the unknown field %q; known are %s", what, key.Value, strings.Join(slices.Sorted(maps.Keys(known)), ", "))
+	})
+}
+
+func readList(n *yaml.Node, what string, f func(*yaml.Node) error) error {
+	if n.Kind != yaml.SequenceNode && !isNull(n) {
+		return mistakeAt(n, "%s must be a list, with lines that start with \"- \"", what)
+	}
+	for _, item := range n.Content {
+		if err := f(resolve(item)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// read returns a reader that fills s with text that is not blank.
+func (s *source) read(what string) func(*yaml.Node) error {
+	return func(n *yaml.Node) error {
+		if n.Kind != yaml.ScalarNode || isNull(n) || strings.TrimSpace(n.Value) == "" {
+			return mistakeAt(n, "%s must be text; quote it, or start it with |, if it holds \": \"", what)
+		}
+		*s = source{n.Value, n}
+		return nil
+	}
+}
+
+// toJSON converts a node to the values of strictjson.Parse, keeping numbers as written.
+func toJSON(n *yaml.Node) (_ any, err error) {
+	switch n.ShortTag() {
+	case "!!map":
+		object := map[string]any{}
+		return object, readMap(n, "", func(key, value *yaml.Node) (err error) {
+			object[key.Value], err = toJSON(value)
+			return err
+		})
+	case "!!seq":
+		array := []any{}
+		err = readList(n, "", func(item *yaml.Node) error {
+			element, err := toJSON(item)
+			array = append(array, element)
+			return err
+		})
+		return array, err
+	case "!!null":
+		return nil, nil
+	case "!!bool":
+		return strings.EqualFold(n.Value, "true"), nil
+	case "!!int", "!!float":
+		number := strings.TrimPrefix(strings.ReplaceAll(n.Value, "_", ""), "+")
+		if !json.Valid([]byte(number)) { // 010 is eight to some readers of YAML and ten to others.
+			return nil, mistakeAt(n, "write the number %s as JSON would, or quote it if it is text", n.Value)
+		}
+		return json.Number(number), nil
+	}
+	return n.Value, nil
+}

@@ -1,0 +1,181 @@
+// Package wire is Semel's HTTP protocol on the receiving side: keys, bodies, problem
+// details and the receipts routes.
+package wire
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/semel-go/semel"
+	"github.com/semel-go/semel/internal/store"
+)
+
+// The protocol's headers.
+const (
+	HeaderKey      = "Idempotency-Key"
+	HeaderOutcome  = "Semel-Outcome"
+	HeaderReplayed = "Idempotent-Replayed"
+	HeaderPurpose  = "Semel-Purpose"
+	HeaderCaller   = "Semel-Caller"
+)
+
+// What a caller should do next.
+const (
+	retry  = "retry_same_key"
+	newKey = "use_new_key"
+	fix    = "fix_request"
+	stop   = "stop"
+)
+
+// Kind is one of Semel's own errors.
+type Kind struct {
+	Status int
+	Code   string
+	Next   string
+}
+
+// The kinds.
+var (
+	MissingKey       = Kind{http.StatusBadRequest, "missing_key", fix}
+	InvalidKey       = Kind{http.StatusBadRequest, "invalid_key", fix}
+	InvalidRequest   = Kind{http.StatusBadRequest, "invalid_request", fix}
+	WrongScope       = Kind{http.StatusBadRequest, "wrong_scope", fix}
+	Unauthenticated  = Kind{http.StatusUnauthorized, "unauthenticated", fix}
+	Forbidden        = Kind{http.StatusForbidden, "forbidden", fix}
+	UnknownOperation = Kind{http.StatusNotFound, "unknown_operation", fix}
+	WrongMethod      = Kind{http.StatusMethodNotAllowed, "wrong_method", fix}
+	InProgress       = Kind{http.StatusConflict, "in_progress", retry}
+	Sealed           = Kind{http.StatusGone, "sealed", newKey}
+	Forgotten        = Kind{http.StatusGone, "forgotten", stop}
+	ResultExpired    = Kind{http.StatusGone, "result_expired", stop}
+	TooLarge         = Kind{http.StatusRequestEntityTooLarge, "too_large", fix}
+	KeyMismatch      = Kind{http.StatusUnprocessableEntity, "key_mismatch", stop}
+	NotApplied       = Kind{http.StatusInternalServerError, "not_applied", retry}
+	Overloaded       = Kind{http.StatusServiceUnavailable, "overloaded", retry}
+	Unknown          = Kind{http.StatusServiceUnavailable, "unknown", retry}
+)
+
+// Problem is an RFC 9457 document. As an error it is sent as it is.
+type Problem struct {
+	Type     string          `json:"type"`
+	Title    string          `json:"title"`
+	Status   int             `json:"status"`
+	Code     string          `json:"code"`
+	Detail   string          `json:"detail"`
+	Next     string          `json:"next,omitempty"`
+	Conflict *semel.Conflict `json:"conflict,omitempty"`
+	Data     json.RawMessage `json:"data,omitempty"`
+}
+
+func (p *Problem) Error() string { return p.Code + ": " + p.Detail }
+
+// New returns a problem of this kind.
+func (k Kind) New(format string, args ...any) *Problem {
+	return &Problem{
+		Type: "urn:semel:" + k.Code, Title: http.StatusText(k.Status),
+		Status: k.Status, Code: k.Code, Next: k.Next, Detail: fmt.Sprintf(format, args...),
+	}
+}
+
+// Rejected returns a rejection as a problem. Its type tells it from Semel's own errors,
+// whatever its code.
+func Rejected(status int, r *semel.Rejection) *Problem {
+	p := Kind{status, "rejected", newKey}.New("%s", r.Detail)
+	p.Code, p.Conflict, p.Data = r.Code, r.Conflict, r.Data
+	return p
+}
+
+// Send writes the problem.
+func (p *Problem) Send(w http.ResponseWriter) {
+	if p.Next == retry && p.Code != NotApplied.Code {
+		w.Header().Set("Retry-After", "1")
+	}
+	body, _ := json.Marshal(p) // Data was stored as JSON, and nothing else can fail.
+	Send(w, p.Status, "application/problem+json", body)
+}
+
+// Send writes an answer that is never cached or taken for another type.
+func Send(w http.ResponseWriter, status int, contentType string, body []byte) {
+	h := w.Header()
+	h.Set("Content-Type", contentType)
+	h.Set("Content-Length", strconv.Itoa(len(body)+1))
+	h.Set("Cache-Control", "no-store")
+	h.Set("X-Content-Type-Options", "nosniff")
+	w.WriteHeader(status)
+	// A caller that has gone away will ask again.
+	_, _ = w.Write(body)
+	_, _ = w.Write([]byte{'\n'})
+}
+
+// Mark sets the headers that say what became of the request.
+func Mark(w http.ResponseWriter, receipt semel.Receipt, err error) {
+	if receipt.Outcome == "" {
+		return
+	}
+	w.Header().Set(HeaderOutcome, string(receipt.Outcome))
+	if _, rejected := errors.AsType[*semel.Rejection](err); receipt.Replayed && (err == nil || rejected) {
+		w.Header().Set(HeaderReplayed, "true")
+	}
+}
+
+// verdicts lists the errors whose own text a caller may see, or that have a fixed detail.
+var verdicts = []struct {
+	err    error
+	kind   Kind
+	detail string
+}{
+	{semel.ErrInvalidKey, InvalidKey, ""},
+	{semel.ErrInvalid, InvalidRequest, ""},
+	{semel.ErrForbidden, Forbidden, "this caller may not use this operation"},
+	{semel.ErrMismatch, KeyMismatch, "this key was used for a different request"},
+	{semel.ErrSealed, Sealed, "this key was sealed, and the request had no effect"},
+	{semel.ErrForgotten, Forgotten, "this key will not run again, and whether it once did is no longer known"},
+	{semel.ErrResultExpired, ResultExpired, "the outcome is in Semel-Outcome; the result is no longer stored"},
+	{semel.ErrInProgress, InProgress, "another request with this key is still running"},
+}
+
+// Explain returns the problem for an error. What a caller must not see goes to the log.
+func Explain(ctx context.Context, log *slog.Logger, purpose string, err error) *Problem {
+	if r, ok := errors.AsType[*semel.Rejection](err); ok {
+		return Rejected(http.StatusConflict, r)
+	}
+	if p, ok := err.(*Problem); ok { //nolint:errorlint // One that a verdict wraps is a handler's, and not ours to send.
+		return p
+	}
+	for _, v := range verdicts {
+		switch {
+		case !errors.Is(err, v.err):
+		case v.detail == "":
+			return v.kind.New("%s", strings.TrimPrefix(err.Error(), v.err.Error()+": "))
+		default:
+			return v.kind.New("%s", v.detail)
+		}
+	}
+	failure := store.Classify(err)
+	reason := failure.Reason
+	if reason == "" && errors.Is(err, context.DeadlineExceeded) {
+		reason = "the request ran out of time"
+	} else if reason == "" {
+		reason = "the server's log has the cause"
+	}
+	kind, summary := NotApplied, "this attempt failed and changed nothing"
+	switch {
+	case errors.Is(err, semel.ErrUnknown):
+		kind, summary = Unknown, "this attempt may have been applied"
+	case failure.Class == store.BadValue:
+		return InvalidRequest.New("%s", reason)
+	case errors.Is(err, semel.ErrOverloaded), failure.Class == store.Unavailable:
+		kind, summary = Overloaded, "this attempt changed nothing"
+	}
+	// Neither a hang-up nor shed load is worth a line each.
+	if ctx.Err() == nil && (kind != Overloaded || failure.Cause != nil) {
+		log.ErrorContext(ctx, "semel: a request failed", "purpose", purpose, "code", kind.Code, "error", err)
+	}
+	return kind.New("%s: %s", summary, reason)
+}

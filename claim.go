@@ -17,6 +17,8 @@ type claim struct {
 	won bool
 	// inserted is set if the receipt's row is there already, waiting for its result.
 	inserted bool
+	// values are the statements' arguments: the scope, outcome, fingerprint, result and time.
+	values [7]any
 }
 
 var errPruned = &store.Error{Class: store.Retry, Reason: "the receipt was pruned while it was being read"}
@@ -27,19 +29,23 @@ var errPruned = &store.Error{Class: store.Retry, Reason: "the receipt was pruned
 // the store excludes both, finding no receipt is proof enough, and one write is saved.
 func (l *Ledger) claim(ctx context.Context, req *request) (_ *claim, err error) {
 	c := &claim{inserted: req.joins || !l.store.Exclusive()}
-	c.Scope = req.scope
-	mine := record{Receipt: Receipt{Scope: req.scope, Outcome: cmp.Or(req.closeAs, Applied)}, fingerprint: req.fingerprint}
+	c.Scope, c.Outcome, c.fingerprint = req.scope, cmp.Or(req.closeAs, Applied), req.fingerprint
+	c.values = [...]any{c.Key, c.Purpose, c.Caller, string(c.Outcome), nil, nil, nil}
+	if c.fingerprint != nil {
+		c.values[4] = c.fingerprint
+	}
 
-	var first []*store.Statement
+	first := make([]*store.Statement, 0, 3)
 	if c.inserted {
-		mine.Time = l.now()
+		l.stamp(c)
 		text := l.sql.claim
 		if req.joins {
 			text = l.sql.claimWithin
 		}
-		first = append(first, &store.Statement{SQL: text, Args: mine.values(), Each: func(store.Row) error { c.won = true; return nil }})
+		first = append(first, &store.Statement{SQL: text, Args: c.values[:], Each: func(store.Row) error { c.won = true; return nil }})
 	} else {
-		first = append(first, l.find(&c.record))
+		c.won = true
+		first = append(first, &store.Statement{SQL: l.sql.probe, Args: c.values[:3], Each: func(store.Row) error { c.won = false; return store.ErrEnough }})
 	}
 	// A later statement than the claim, which may have waited for the pruner's delete.
 	forgotten := false
@@ -60,41 +66,43 @@ func (l *Ledger) claim(ctx context.Context, req *request) (_ *claim, err error) 
 		return nil, err
 	}
 
-	switch {
-	case !c.inserted:
-		c.won, mine.Time = c.Outcome == "", l.now()
-	case !c.won:
+	if !c.won {
+		c.record = record{Receipt: Receipt{Scope: req.scope}}
 		if err = c.tx.Send(ctx, l.find(&c.record)); err == nil && c.Outcome == "" {
 			err = errPruned
 		}
 		if err != nil {
 			return nil, errors.Join(err, c.tx.Rollback())
 		}
-	}
-	switch {
-	case !c.won:
 		c.Replayed = true
-	case forgotten:
-		c.won, c.Outcome = false, Forgotten
-	default:
-		c.record = mine
+	} else if forgotten {
+		c.won, c.record = false, record{Receipt: Receipt{Scope: req.scope, Outcome: Forgotten}}
 	}
 	return c, nil
+}
+
+func (l *Ledger) stamp(c *claim) {
+	c.Time = l.now()
+	c.values[6] = c.Time.UnixNano()
 }
 
 // finish returns the statements that store a won claim's record.
 func (l *Ledger) finish(c *claim) (last []*store.Statement) {
 	if c.Outcome == Rejected {
+		c.values[3] = string(Rejected)
 		last = append(last, &store.Statement{SQL: store.Undo})
+	}
+	if c.result != nil {
+		c.values[5] = c.result
 	}
 	switch {
 	case !c.inserted:
-		return append(last, &store.Statement{SQL: l.sql.insert, Args: c.values(), MustChange: true})
+		l.stamp(c) // Under the lock, so that receipts are appended in order.
+		return append(last, &store.Statement{SQL: l.sql.insert, Args: c.values[:], MustChange: true})
 	case c.result == nil:
 		return nil
 	}
-	args := []any{c.Key, c.Purpose, c.Caller, string(c.Outcome), c.fingerprint, c.result}
-	return append(last, &store.Statement{SQL: l.sql.complete, Args: args, MustChange: true})
+	return append(last, &store.Statement{SQL: l.sql.complete, Args: c.values[:6], MustChange: true})
 }
 
 // read returns a scope's record as of now, without waiting for anybody.
@@ -133,15 +141,3 @@ func (l *Ledger) checkHorizon(text string, scope Scope, forgotten *bool) []*stor
 }
 
 func (l *Ledger) now() time.Time { return l.env.Now().Truncate(time.Millisecond).UTC() }
-
-// values returns the arguments of the statements that insert a receipt.
-func (r record) values() []any {
-	values := []any{r.Key, r.Purpose, r.Caller, string(r.Outcome), nil, nil, r.Time.UnixNano()}
-	if r.fingerprint != nil {
-		values[4] = r.fingerprint
-	}
-	if r.result != nil {
-		values[5] = r.result
-	}
-	return values
-}

@@ -1,12 +1,10 @@
 package semel
 
 import (
-	"bytes"
 	"context"
 	"database/sql"
-	"encoding/json"
-	"errors"
 	"fmt"
+	"reflect"
 
 	"github.com/semel-go/semel/internal/fingerprint"
 	"github.com/semel-go/semel/internal/store"
@@ -25,6 +23,7 @@ type Operation[In, Out any] struct {
 	ledger  *Ledger
 	purpose string
 	lend    any
+	plain   bool
 	handle  func(context.Context, store.Tx, In) (Out, error)
 }
 
@@ -36,7 +35,7 @@ type Operation[In, Out any] struct {
 // failure that saves nothing. A panic is such a failure.
 func Define[Tx, In, Out any](ledger *Ledger, purpose string, handler func(ctx context.Context, tx Tx, in In) (Out, error)) *Operation[In, Out] {
 	return &Operation[In, Out]{
-		ledger: ledger, purpose: purpose, lend: (*Tx)(nil),
+		ledger: ledger, purpose: purpose, lend: (*Tx)(nil), plain: isPlain(reflect.TypeFor[Out](), 0),
 		handle: func(ctx context.Context, own store.Tx, in In) (out Out, err error) {
 			var tx Tx
 			if seam, ok := any(&tx).(*store.Tx); ok { // Semel's own adapters need no driver's handle.
@@ -70,17 +69,14 @@ func (op *Operation[In, Out]) do(ctx context.Context, req *request, in In) (out 
 	}
 	req.invalid = validate(&in)
 	req.options = store.Options{Isolation: op.Isolation, Lend: op.lend}
-	var fresh Out
 	req.handle = func(ctx context.Context, tx store.Tx) ([]byte, error) {
 		result, err := op.handle(ctx, tx, in)
 		if err != nil {
 			return nil, err
 		}
-		// The first caller gets what a replay would, and a result that could never be
-		// replayed is found out before the commit.
 		data, err := encode(result)
-		if err == nil {
-			fresh, err = decode[Out](data)
+		if err == nil && !op.plain { // A result that could never be replayed must not commit.
+			_, err = decode[Out](data, op.plain)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("the result cannot be stored as JSON: %w", err)
@@ -88,17 +84,15 @@ func (op *Operation[In, Out]) do(ctx context.Context, req *request, in In) (out 
 		return data, nil
 	}
 	receipt, data, err := op.ledger.run(ctx, req)
-	switch {
-	case err != nil:
+	if err != nil {
 		return out, receipt, err
-	case !receipt.Replayed:
-		return fresh, receipt, nil
 	}
-	replayed, err := decode[Out](data)
+	// The first caller too gets the stored form, and so just what a replay gets.
+	stored, err := decode[Out](data, op.plain)
 	if err != nil {
 		return out, receipt, fail(ErrResultExpired, fmt.Errorf("the stored result does not fit %T: %w", out, err))
 	}
-	return replayed, receipt, nil
+	return stored, receipt, nil
 }
 
 func validate[In any](in *In) error {
@@ -110,33 +104,4 @@ func validate[In any](in *In) error {
 		return v.Validate()
 	}
 	return nil
-}
-
-func encode[Out any](out Out) ([]byte, error) {
-	if raw, ok := any(&out).(*[]byte); ok {
-		return *raw, nil
-	}
-	return json.Marshal(&out)
-}
-
-func decode[Out any](data []byte) (out Out, err error) {
-	if raw, ok := any(&out).(*[]byte); ok {
-		*raw = data
-		return out, nil
-	}
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber() // Or a large integer in an interface would be rounded.
-	return out, decoder.Decode(&out)
-}
-
-// saved returns a handler's answer as it is stored, or an error if it is a failure.
-func saved(result []byte, err error) (Outcome, []byte, error) {
-	if rejection, ok := errors.AsType[*Rejection](err); ok && rejection != nil {
-		result, err = json.Marshal(rejection)
-		return Rejected, result, err
-	}
-	if result == nil {
-		result = []byte{} // NULL means expired.
-	}
-	return Applied, result, err
 }

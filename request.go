@@ -112,7 +112,7 @@ func (r record) answer(req *request) (Receipt, []byte, error) {
 	case r.Outcome == Applied:
 		return r.Receipt, r.result, nil
 	}
-	rejection, err := decode[Rejection](r.result)
+	rejection, err := decode[Rejection](r.result, true)
 	if err != nil {
 		return r.Receipt, nil, fail(ErrResultExpired, err)
 	}

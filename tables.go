@@ -56,8 +56,8 @@ func migrate(ctx context.Context, s store.Store, verifyOnly bool) (err error) {
 
 // statements is the ledger's SQL in one dialect.
 type statements struct {
-	find, insert, claim, claimWithin, complete string
-	horizon, lockedHorizon                     string
+	find, probe, insert, claim, claimWithin, complete string
+	horizon, lockedHorizon                            string
 }
 
 func statementsFor(d *store.Dialect, config Config) statements {
@@ -71,6 +71,7 @@ func statementsFor(d *store.Dialect, config Config) statements {
 		find: d.SQL(`SELECT outcome, fingerprint, created_ns, result FROM semel_receipts` + scope),
 		// The conditions keep a claim that was lost from writing over a twin's receipt.
 		complete: d.SQL(`UPDATE semel_receipts SET outcome = $4, result = $6` + scope + ` AND fingerprint = $5 AND result IS NULL`),
+		probe:    d.SQL(`SELECT 1 FROM semel_receipts` + scope),
 		horizon:  horizon,
 	}
 	if d == store.SQLite {

@@ -90,7 +90,7 @@ func (c *checkpointer) run(ctx context.Context) error {
 		return err
 	}
 	defer member.Rollback()
-	return member.Use(func() error {
+	return use(member, func() error {
 		grace := min(readerGrace*time.Duration(max(1, size/c.every)), c.db.config.MaxHold)
 		done, err := c.restart(grace)
 		if err != nil || done || size < c.db.config.MaxWAL {

@@ -4,11 +4,9 @@ import (
 	"context"
 	"database/sql/driver"
 	"errors"
-	"fmt"
 	"net/url"
 	"path/filepath"
 	"reflect"
-	"slices"
 	"strings"
 	"time"
 
@@ -32,7 +30,6 @@ type native struct {
 	conn interface {
 		driver.Conn
 		modernc.DBStatus
-		ColumnInfo(query string) ([]modernc.ColumnInfo, error)
 		IsReadOnly(schema string) (bool, error)
 	}
 	handle  uintptr
@@ -80,12 +77,18 @@ func handleOf(object any, field string) uintptr {
 	return 0
 }
 
+// coded is an error with SQLite's result code.
+type coded interface {
+	error
+	Code() int
+}
+
 // whileLocked repeats f for as long as another process holds the lock that it needs.
 // SQLite's own wait cannot be cancelled, and backs off too far to find a busy writer's pauses.
 func whileLocked(ctx context.Context, deadline time.Time, f func() error) error {
 	for {
 		err := f()
-		if e, ok := errors.AsType[*modernc.Error](err); !ok || e.Code()&0xff != lib.SQLITE_BUSY {
+		if e, ok := errors.AsType[coded](err); !ok || e.Code()&0xff != lib.SQLITE_BUSY {
 			return err
 		}
 		if time.Now().After(deadline) {
@@ -139,8 +142,11 @@ type prepared struct {
 	counts bool
 	// needsWriter is set if it asks what the connection's last write did.
 	needsWriter bool
-	cached      bool
-	inUse       bool
+	// columns is the result's description as of that many compiles.
+	columns  []store.Column
+	compiles int32
+	cached   bool
+	inUse    bool
 }
 
 // prepare compiles one statement or finds it in the cache. Call done after its use.
@@ -211,13 +217,6 @@ type uncounted struct{ driver.Result }
 
 func (uncounted) RowsAffected() (int64, error) { return 0, nil }
 
-func (n *native) do(sql string) error {
-	_, err := n.exec(sql, nil)
-	return err
-}
-
-func (n *native) pragma(text string) error { return n.do("PRAGMA " + text) }
-
 func (n *native) query(sql string, args []driver.NamedValue) (*cursor, error) {
 	p, err := n.prepare(sql)
 	if err != nil {
@@ -231,17 +230,4 @@ func (n *native) query(sql string, args []driver.NamedValue) (*cursor, error) {
 	c := &cursor{Rows: rows, native: n, prepared: p}
 	n.cursors = append(n.cursors, c)
 	return c, nil
-}
-
-// firstRow returns the first row of a statement, or nil.
-func (n *native) firstRow(sql string) (row store.Row, err error) {
-	c, err := n.query(sql, nil)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", sql, err)
-	}
-	err = c.each(func(r store.Row) error {
-		row = slices.Clone(r)
-		return store.ErrEnough
-	})
-	return row, err
 }

@@ -113,7 +113,7 @@ func (r *readers) close() (err error) {
 // pin makes the snapshot last across statements, starting now: BEGIN alone would start
 // it at the first read.
 func (s *snapshot) pin() error {
-	return s.Use(func() error {
+	return use(s, func() error {
 		if err := s.native.do("BEGIN"); err != nil {
 			return err
 		}

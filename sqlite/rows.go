@@ -6,12 +6,6 @@ import (
 	"errors"
 	"io"
 	"slices"
-	"time"
-
-	"modernc.org/libc"
-	lib "modernc.org/sqlite/lib"
-
-	"github.com/semel-go/semel/internal/store"
 )
 
 // cursor is a running statement. Its connection can close it, so a leak harms nobody.
@@ -31,47 +25,6 @@ func (c *cursor) release() error {
 	return c.Close()
 }
 
-// each passes every row to f and releases the cursor.
-func (c *cursor) each(f func(store.Row) error) (err error) {
-	// A write checks its constraints when it is released.
-	defer func() { err = cmp.Or(err, c.release()) }()
-	values := make([]driver.Value, len(c.Columns()))
-	row := make(store.Row, len(values))
-	for err == nil {
-		if err = c.Next(values); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		for i, v := range values {
-			row[i] = v
-		}
-		err = f(row)
-	}
-	if errors.Is(err, store.ErrEnough) {
-		return nil
-	}
-	return err
-}
-
-func (c *cursor) describe() []store.Column {
-	columns := make([]store.Column, len(c.Columns()))
-	for i, name := range c.Columns() {
-		columns[i] = store.Column{Name: name, Type: header{c.Rows}.ColumnTypeDatabaseTypeName(i)}
-	}
-	return columns
-}
-
-// asStored undoes modernc's parsing of dates, whose text would differ if written back.
-func (c *cursor) asStored(row store.Row) store.Row {
-	for i, v := range row {
-		if _, parsed := v.(time.Time); parsed {
-			row[i] = libc.GoString(lib.Xsqlite3_column_text(c.native.tls, c.prepared.handle, int32(i))) //nolint:gosec // SQLite has 32,767 columns at most.
-		}
-	}
-	return row
-}
-
 // header describes the columns of rows, which stays possible after they are closed.
 type header struct{ rows driver.Rows }
 
@@ -89,13 +42,17 @@ type heldRows struct {
 }
 
 func holdRows(c *cursor) (*heldRows, error) {
-	held := &heldRows{header: header{c.Rows}}
-	return held, c.each(func(row store.Row) error {
-		for _, v := range row {
-			held.values = append(held.values, v)
+	held, row := &heldRows{header: header{c.Rows}}, make([]driver.Value, len(c.Columns()))
+	for {
+		switch err := c.Next(row); {
+		case err == nil:
+			held.values = append(held.values, row...)
+		case errors.Is(err, io.EOF):
+			return held, c.release()
+		default:
+			return nil, cmp.Or(err, c.release())
 		}
-		return nil
-	})
+	}
 }
 
 func (r *heldRows) Next(dest []driver.Value) error {
@@ -120,7 +77,7 @@ type liveRows struct {
 
 func (r *liveRows) Next(dest []driver.Value) error {
 	end := false
-	err := r.turn.Use(func() error {
+	err := use(r.turn, func() error {
 		err := r.cursor.Next(dest)
 		if end = errors.Is(err, io.EOF); end {
 			return nil
@@ -135,7 +92,7 @@ func (r *liveRows) Next(dest []driver.Value) error {
 
 func (r *liveRows) Close() error {
 	r.unwatch()
-	_ = r.turn.Use(r.cursor.release) // If the turn has ended, so has the cursor.
+	_ = use(r.turn, r.cursor.release) // If the turn has ended, so has the cursor.
 	if r.owns {
 		return r.turn.Rollback()
 	}

@@ -3,9 +3,7 @@ package sqlite
 import (
 	"context"
 	"database/sql"
-	"database/sql/driver"
 	"fmt"
-	"strings"
 	"sync/atomic"
 
 	"github.com/semel-go/semel/internal/group"
@@ -111,12 +109,8 @@ func (t *storeTx) Lend(into any) bool {
 
 func (t *storeTx) Send(ctx context.Context, statements ...*store.Statement) error {
 	for _, s := range statements {
-		args := make([]driver.NamedValue, len(s.Args))
-		for i, v := range s.Args {
-			args[i] = driver.NamedValue{Ordinal: i + 1, Value: v}
-		}
 		for sql, rest := sqltext.Cut(s.SQL); sql != ""; sql, rest = sqltext.Cut(rest) {
-			if err := t.run(ctx, classify(sql), func(n *native) error { return send(n, sql, args, s) }); err != nil {
+			if err := t.run(ctx, classify(sql), func(n *native) error { return n.send(sql, s) }); err != nil {
 				return err
 			}
 		}
@@ -124,50 +118,16 @@ func (t *storeTx) Send(ctx context.Context, statements ...*store.Statement) erro
 	return nil
 }
 
-func send(n *native, sql string, args []driver.NamedValue, s *store.Statement) error {
-	if s.Each != nil {
-		cursor, err := n.query(sql, args)
-		if err != nil {
-			return err
-		}
-		if s.Columns != nil {
-			*s.Columns = cursor.describe()
-		}
-		return cursor.each(func(row store.Row) error { return s.Each(cursor.asStored(row)) })
-	}
-	result, err := n.exec(sql, args)
-	if err != nil {
-		return err
-	}
-	changed, err := result.RowsAffected()
-	if err != nil {
-		return err
-	}
-	return s.SetChanged(changed)
-}
-
 func (t *storeTx) Describe(ctx context.Context, sql string) (store.Description, error) {
-	s := classify(sql)
-	p, err := t.inspect(ctx, s)
-	if err != nil {
-		return store.Description{}, err
-	}
-	d := store.Description{Writes: p.writes}
-	err = t.run(ctx, s, func(n *native) error {
-		columns, err := n.conn.ColumnInfo(sql)
-		for _, c := range columns {
-			d.Columns = append(d.Columns, store.Column{Name: c.Name, Type: strings.ToUpper(c.DeclType)})
-		}
-		return err
-	})
-	return d, err
+	p, err := t.inspect(ctx, classify(sql))
+	return store.Description{Columns: p.columns, Writes: p.writes}, err
 }
 
 func (t *storeTx) CheckDeferred(context.Context) error {
 	if t.readOnly() {
 		return nil
 	}
-	return t.turn.Use(t.db.writer.checkDeferred)
+	return use(t.turn, t.db.writer.checkDeferred)
 }
 
 func (t *storeTx) Commit(ctx context.Context, last ...*store.Statement) error {

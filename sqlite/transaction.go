@@ -13,11 +13,21 @@ import (
 
 // turn is the use of a real connection: a member of a group, or a snapshot.
 type turn interface {
-	Use(func() error) error
+	Acquire() error
+	Release(error) error
 	Watch(context.Context) (stop func() bool)
 	Revoke(cause error)
 	Commit() error
 	Rollback() error
+}
+
+// use runs f while it has the turn's connection.
+func use(t turn, f func() error) (err error) {
+	if err := t.Acquire(); err != nil {
+		return err
+	}
+	defer func() { err = t.Release(err) }()
+	return f()
 }
 
 // transaction runs statements on its turn. One that writes takes its turn at its first
@@ -75,7 +85,7 @@ func (t *transaction) run(ctx context.Context, s statement, f func(*native) erro
 		return err
 	}
 	defer t.turn.Watch(ctx)()
-	return t.turn.Use(func() error {
+	return use(t.turn, func() error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}

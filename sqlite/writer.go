@@ -38,7 +38,7 @@ func openWriter(path string, c Config) (*writer, error) {
 		"journal_mode = WAL", "foreign_keys = ON",
 		// Savepoints keep their undo pages in temporary storage.
 		"temp_store = MEMORY",
-		"cache_size = -65536",
+		"cache_size = -32768",
 		"wal_autocheckpoint = 0", fmt.Sprint("journal_size_limit = ", min(keptWAL, c.MaxWAL)))
 	if err != nil {
 		return nil, err
@@ -121,7 +121,7 @@ func (w *writer) Leave(keep bool) error {
 
 func (w *writer) End(commit bool) (err error) {
 	if commit && w.inTransaction() {
-		err = w.do("COMMIT")
+		err = w.gathering(func() error { return w.do("COMMIT") })
 	}
 	// These two fail only for lack of memory, and the next BEGIN then says so.
 	if w.inTransaction() {

@@ -14,15 +14,20 @@ type Lease struct {
 	uses  atomic.Int64
 }
 
-// Use runs f unless the lease has ended, and keeps the connection until f returns.
-func (l *Lease) Use(f func() error) error {
+// Acquire keeps the connection until Release, unless the lease has ended.
+func (l *Lease) Acquire() error {
 	l.busy.Lock()
-	defer l.busy.Unlock()
 	if err := l.Err(); err != nil {
+		l.busy.Unlock()
 		return err
 	}
 	l.uses.Add(1)
-	err := f()
+	return nil
+}
+
+// Release ends a use whose result was err, and returns the error to report for it.
+func (l *Lease) Release(err error) error {
+	l.busy.Unlock()
 	if cause := l.Err(); err != nil && cause != nil {
 		return cause // It says more than "interrupted".
 	}

@@ -71,23 +71,25 @@ func (m *Member) overstayed(heldUp bool) bool {
 	return m.ask.Tenure == Strict || m.ask.Tenure == Polite && (heldUp || !m.first) || time.Since(m.seenAt) >= hold
 }
 
-// Use runs f on the connection, unless the turn has ended.
-func (m *Member) Use(f func() error) error {
-	alive := true
-	err := m.lease.Use(func() (err error) {
-		if alive = m.queue.conn.Alive(); alive {
-			err = f()
-			alive = m.queue.conn.Alive()
-		}
-		return err
-	})
-	if !alive {
-		// One statement took the whole transaction with it. Without this, the member's
-		// next statement would commit on its own.
-		m.Revoke(&store.Error{Class: fatalClass(err), Reason: "a statement rolled back the whole transaction", Cause: err})
-		return m.lease.Err()
+// Acquire keeps the connection until Release, unless the turn has ended.
+func (m *Member) Acquire() error {
+	err := m.lease.Acquire()
+	if err == nil && !m.queue.conn.Alive() {
+		return m.Release(nil)
 	}
 	return err
+}
+
+// Release ends a use whose result was err, and returns the error to report for it.
+func (m *Member) Release(err error) error {
+	alive := m.queue.conn.Alive()
+	if err = m.lease.Release(err); alive {
+		return err
+	}
+	// One statement took the whole transaction with it. Without this, the member's next
+	// statement would commit on its own.
+	m.Revoke(&store.Error{Class: fatalClass(err), Reason: "a statement rolled back the whole transaction", Cause: err})
+	return m.lease.Err()
 }
 
 // fatalClass keeps a culprit's class, except that it must not be run again.

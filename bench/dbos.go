@@ -1,0 +1,44 @@
+package main
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/dbos-inc/dbos-transact-golang/dbos"
+	_ "github.com/dbos-inc/dbos-transact-golang/dbos/driver/sqlite"
+)
+
+// startDBOS runs each debit as a workflow of one transaction, with the key as its id. It
+// gets our handle, because its own would not sync each commit.
+func startDBOS(ctx context.Context, s *system, database string, _ int) error {
+	db, err := openPlain(database)
+	if err != nil {
+		return err
+	}
+	s.onClose(db.Close)
+	app, err := dbos.NewContext(ctx, dbos.Config{AppName: "bench", SQLiteSystemDB: db, Logger: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		return err
+	}
+	s.onClose(func() error { return dbos.Shutdown(app, 10*time.Second) })
+	source, err := dbos.NewDataSource(app, db)
+	if err != nil {
+		return err
+	}
+	workflow := func(ctx dbos.Context, d debit) (balance, error) {
+		return dbos.RunAsTransaction(ctx, source, func(ctx context.Context, tx dbos.Tx) (b balance, err error) {
+			err = tx.QueryRow(ctx, debitSQL, d.Amount, d.Account).Scan(&b.Balance)
+			return b, err
+		})
+	}
+	dbos.RegisterWorkflow(app, workflow)
+	s.share(func(_ context.Context, key string, d debit) error {
+		handle, err := dbos.RunWorkflow(app, workflow, d, dbos.WithWorkflowID(key))
+		if err == nil {
+			_, err = handle.GetResult()
+		}
+		return err
+	})
+	return dbos.Launch(app)
+}

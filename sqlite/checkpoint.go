@@ -15,6 +15,8 @@ import (
 const (
 	// checkpointEvery is large so that a page written many times is copied once.
 	checkpointEvery = 64 << 20
+	// maxPasses bounds how often a checkpoint chases the writer before it stops it.
+	maxPasses = 6
 	// keptWAL is the size that the log's file keeps. Overwriting syncs faster than growing.
 	keptWAL = 192 << 20
 	// readerGrace is how long writes pause for snapshots to end, per checkpointEvery of log.
@@ -78,12 +80,15 @@ func (c *checkpointer) wrote(pages int) {
 // it is copied and no snapshot needs it, so the rest is copied with the writer held.
 func (c *checkpointer) run(ctx context.Context) error {
 	var size int64
-	for range 2 {
+	for range maxPasses {
 		row, err := c.conn.firstRow("PRAGMA wal_checkpoint(PASSIVE)")
 		if err != nil {
 			return err
 		}
-		size = row.Int(1) * c.pageSize
+		before := size
+		if size = row.Int(1) * c.pageSize; size-before < c.every/32 {
+			break
+		}
 	}
 	member, err := c.db.queue.Take(ctx, group.Ask{Mode: group.Bare, Tenure: group.Maintenance, Background: true})
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"runtime"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -48,6 +49,11 @@ func serveCommand() *cobra.Command {
 }
 
 func serve(ctx context.Context, path string, flags serveFlags, log *slog.Logger) (err error) {
+	// The live heap is a few megabytes, so by default it would be collected every few
+	// hundred requests. Memory that is never touched counts for the pace and costs nothing.
+	ballast := make([]byte, 24<<20)
+	defer runtime.KeepAlive(ballast)
+
 	// Everything that can be checked without the database comes before it is created.
 	file, err := service.Load(path)
 	if err != nil {

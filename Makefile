@@ -1,0 +1,26 @@
+MODULES := . bench
+LINT := bin/golangci-lint
+LINT_VERSION := v2.15.0
+
+.PHONY: build test lint bench
+
+build:
+	go build -o bin/semel ./cmd/semel
+
+# FLAGS goes to go test, as in: make test FLAGS=-race
+test:
+	go test -timeout 12m $(FLAGS) ./...
+	@[ -n "$$SEMEL_TEST_POSTGRES" ] || command -v initdb >/dev/null || ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || \
+		printf '\n%s\n%s\n\n' '*** THE POSTGRESQL TESTS WERE SKIPPED ***' \
+		"Install the package postgresql, or set SEMEL_TEST_POSTGRES to a server's URL."
+
+lint: $(LINT)
+	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "run gofmt on: $$unformatted"; exit 1; }
+	set -e; for module in $(MODULES); do (cd $$module && go vet ./... && $(CURDIR)/$(LINT) run ./...); done
+
+$(LINT):
+	GOBIN=$(CURDIR)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+# FLAGS goes to the benchmark, as in: make bench FLAGS='-run HTTP'
+bench:
+	cd bench && go run . $(FLAGS)

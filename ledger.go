@@ -8,9 +8,11 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/semel-go/semel/internal/fault"
+	"github.com/semel-go/semel/internal/format"
 	"github.com/semel-go/semel/internal/store"
 )
 
@@ -19,6 +21,13 @@ type Config struct {
 	// Authorize runs before every operation, replay, look-up and seal. Its error refuses
 	// the request with ErrForbidden. If nil, every caller is allowed.
 	Authorize func(ctx context.Context, scope Scope) error
+
+	// Settings returns PostgreSQL settings that hold for one operation's handler, such as
+	// the tenant that row-level security reads, or "role". They cost no round trip.
+	Settings func(ctx context.Context, scope Scope) map[string]string
+	// Schema is the PostgreSQL schema of Semel's tables, created if it is missing. By default
+	// it is where the search path finds them, or would create them.
+	Schema string
 
 	// Retention is how long a receipt keeps its result. Default 30 days. Give every
 	// process on one database the same value: the shortest one wins.
@@ -57,16 +66,19 @@ type Event struct {
 type Ledger struct {
 	db     *sql.DB
 	store  store.Store
+	schema store.Schema
 	sql    statements
 	config Config
 	env    fault.Env
+	// rolesChange is set once a handler has been seen to change its role.
+	rolesChange atomic.Bool
 
 	stopPruning context.CancelFunc
 	pruning     sync.WaitGroup
 }
 
 // Open returns the ledger in db, and creates or migrates its tables. db may be any handle
-// on SQLite or PostgreSQL; one from package sqlite is several times faster. ctx bounds
+// on SQLite or PostgreSQL; one from package sqlite or postgres is faster and safer. ctx bounds
 // only the opening.
 func Open(ctx context.Context, db *sql.DB, config Config) (*Ledger, error) {
 	if db == nil {
@@ -81,19 +93,29 @@ func Open(ctx context.Context, db *sql.DB, config Config) (*Ledger, error) {
 	config.MaxResult = cmp.Or(config.MaxResult, 4<<20)
 	config.Logger = cmp.Or(config.Logger, slog.Default())
 
-	s, err := store.Open(ctx, db)
-	if err == nil {
-		err = migrate(ctx, s, config.VerifyOnly)
-	}
-	if err != nil {
+	l := &Ledger{db: db, config: config, env: fault.From(ctx)}
+	if err := l.connect(ctx); err != nil {
 		return nil, fmt.Errorf("semel: open: %w", err)
 	}
-	l := &Ledger{db: db, store: s, sql: statementsFor(s.Dialect(), config), config: config, env: fault.From(ctx)}
 	ctx, l.stopPruning = context.WithCancel(context.Background())
 	if !config.ManualPrune {
 		l.pruning.Go(func() { l.keepPruning(ctx) })
 	}
 	return l, nil
+}
+
+func (l *Ledger) connect(ctx context.Context) (err error) {
+	if l.store, err = store.Open(ctx, l.db); err != nil {
+		return err
+	}
+	if l.config.Settings != nil && l.store.Dialect() != store.Postgres {
+		return errors.New("only PostgreSQL takes Config.Settings")
+	}
+	if l.schema, err = store.FindSchema(ctx, l.store, l.config.Schema); err != nil {
+		return err
+	}
+	l.sql = statementsFor(l.schema, l.config)
+	return format.Reach(ctx, l.store, format.Ledger(l.schema), l.config.VerifyOnly)
 }
 
 // Close stops the pruning. It does not close the database.
@@ -107,7 +129,7 @@ func (l *Ledger) Close() {
 func (l *Ledger) Lookup(ctx context.Context, scope Scope) (Receipt, error) {
 	ctx, cancel := context.WithTimeout(ctx, l.config.Timeout)
 	defer cancel()
-	if err := l.admit(ctx, scope); err != nil {
+	if err := l.admit(ctx, scope, false); err != nil {
 		return Receipt{Scope: scope}, err
 	}
 	r, err := l.read(ctx, scope)
@@ -126,8 +148,8 @@ func (l *Ledger) Seal(ctx context.Context, scope Scope) (Receipt, error) {
 }
 
 // admit checks a scope and its caller's permission.
-func (l *Ledger) admit(ctx context.Context, scope Scope) error {
-	if err := scope.check(); err != nil {
+func (l *Ledger) admit(ctx context.Context, scope Scope, keyless bool) error {
+	if err := scope.check(keyless); err != nil {
 		return err
 	}
 	if l.config.Authorize != nil {

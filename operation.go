@@ -27,7 +27,8 @@ type Operation[In, Out any] struct {
 	handle  func(context.Context, store.Tx, In) (Out, error)
 }
 
-// Define returns the operation that runs handler for a purpose. Tx is *sql.Tx.
+// Define returns the operation that runs handler for a purpose. Tx is *sql.Tx or, on
+// package postgres, pgx.Tx.
 //
 // The handler must touch nothing but its transaction, and leave its request as it is,
 // because it runs again after a transaction that is known to have rolled back. It must
@@ -38,10 +39,15 @@ func Define[Tx, In, Out any](ledger *Ledger, purpose string, handler func(ctx co
 		ledger: ledger, purpose: purpose, lend: (*Tx)(nil), plain: isPlain(reflect.TypeFor[Out](), 0),
 		handle: func(ctx context.Context, own store.Tx, in In) (out Out, err error) {
 			var tx Tx
-			if seam, ok := any(&tx).(*store.Tx); ok { // Semel's own adapters need no driver's handle.
+			switch seam := any(&tx).(type) { // Semel's own adapters take the seam itself.
+			case *store.Tx:
 				*seam = own
-			} else if !own.Lend(&tx) {
-				return out, fmt.Errorf("the handler takes a %T, which this database's driver does not have", tx)
+			case *store.Lending:
+				*seam = store.Lending{Tx: own, MaxResult: ledger.config.MaxResult}
+			default:
+				if !own.Lend(&tx) {
+					return out, fmt.Errorf("the handler takes a %s, which this transaction is not", reflect.TypeFor[Tx]())
+				}
 			}
 			return handler(ctx, tx, in)
 		},
@@ -55,13 +61,23 @@ func (op *Operation[In, Out]) Do(ctx context.Context, caller, key string, in In)
 	return op.do(ctx, &request{scope: Scope{caller, op.purpose, key}}, in)
 }
 
-// DoTx is Do inside tx, a *sql.Tx on the ledger's database that the caller owns. The
+// DoTx is Do inside tx, a *sql.Tx or pgx.Tx on the ledger's database that the caller owns. The
 // answer is provisional: tell nobody until tx has committed, and commit after a rejection
 // too, or it is not saved. After any other error tx is as it was before. Nothing is run
 // again here: after a serialization failure, the caller reruns its whole transaction.
 func (op *Operation[In, Out]) DoTx(ctx context.Context, tx any, caller, key string, in In) (Out, Receipt, error) {
 	return op.do(ctx, &request{scope: Scope{caller, op.purpose, key}, joins: true, within: tx}, in)
 }
+
+// DoKeyless gives a request that has no key a transaction, and no receipt. It is for the
+// time in which callers start to send keys: a repeat is applied again.
+func (op *Operation[In, Out]) DoKeyless(ctx context.Context, caller string, in In) (Out, error) {
+	out, _, err := op.do(ctx, &request{scope: Scope{Caller: caller, Purpose: op.purpose}, keyless: true}, in)
+	return out, err
+}
+
+// Purpose returns the operation's name.
+func (op *Operation[In, Out]) Purpose() string { return op.purpose }
 
 func (op *Operation[In, Out]) do(ctx context.Context, req *request, in In) (out Out, _ Receipt, err error) {
 	if req.fingerprint, err = fingerprint.Value(in); err != nil {

@@ -46,9 +46,9 @@ func (l *Ledger) Prune(ctx context.Context) (p Pruned, err error) {
 
 // deleteDated deletes the receipts whose key and time are both before cutoff.
 func (l *Ledger) deleteDated(ctx context.Context, cutoff time.Time) (deleted int64, err error) {
-	d := l.store.Dialect()
+	d := l.schema
 	for from := datedPrefix; ; {
-		end, err := l.batchEnd(ctx, `SELECT max(key) FROM (SELECT key FROM semel_receipts
+		end, err := l.batchEnd(ctx, `SELECT max(key) FROM (SELECT key FROM SCHEMA.semel_receipts
 			WHERE key >= $1 AND key < $2 AND created_ns + 0 < $3 ORDER BY key LIMIT $4) AS batch`, from, keysFrom(cutoff), cutoff.UnixNano())
 		if end == nil {
 			return deleted, err
@@ -56,8 +56,8 @@ func (l *Ledger) deleteDated(ctx context.Context, cutoff time.Time) (deleted int
 		last := end.Text(0)
 		date, _ := keyDate(last)
 		// "+ 0" keeps the planner off the order by time, which holds every old receipt.
-		remove := &store.Statement{SQL: d.SQL(`DELETE FROM semel_receipts WHERE key BETWEEN $1 AND $2 AND created_ns + 0 < $3`), Args: []any{from, last, cutoff.UnixNano()}}
-		horizon := &store.Statement{SQL: d.SQL(`UPDATE semel_marks SET value = $1 WHERE name = 'horizon' AND value < $1`), Args: []any{date}}
+		remove := &store.Statement{SQL: d.SQL(`DELETE FROM SCHEMA.semel_receipts WHERE key BETWEEN $1 AND $2 AND created_ns + 0 < $3`), Args: []any{from, last, cutoff.UnixNano()}}
+		horizon := &store.Statement{SQL: d.SQL(`UPDATE SCHEMA.semel_marks SET value = $1 WHERE name = 'horizon' AND value < $1`), Args: []any{date}}
 		if err := l.commitBatch(ctx, horizon, remove); err != nil {
 			return deleted, err
 		}
@@ -67,10 +67,10 @@ func (l *Ledger) deleteDated(ctx context.Context, cutoff time.Time) (deleted int
 
 // expireResults removes the results of receipts from before cutoff.
 func (l *Ledger) expireResults(ctx context.Context, now, cutoff time.Time) (expired int64, err error) {
-	d := l.store.Dialect()
+	d := l.schema
 	var from int64
 	if err := store.Read(ctx, l.store, &store.Statement{
-		SQL:  `SELECT value FROM semel_marks WHERE name = 'expired'`,
+		SQL:  d.SQL(`SELECT value FROM SCHEMA.semel_marks WHERE name = 'expired'`),
 		Each: func(r store.Row) error { from = r.Int(0); return nil },
 	}); err != nil {
 		return 0, err
@@ -80,13 +80,13 @@ func (l *Ledger) expireResults(ctx context.Context, now, cutoff time.Time) (expi
 		return 0, l.commitBatch(ctx, expiredMark(d, from))
 	}
 	for {
-		end, err := l.batchEnd(ctx, `SELECT max(created_ns) FROM (SELECT created_ns FROM semel_receipts
+		end, err := l.batchEnd(ctx, `SELECT max(created_ns) FROM (SELECT created_ns FROM SCHEMA.semel_receipts
 			WHERE created_ns > $1 AND created_ns < $2 ORDER BY created_ns LIMIT $3) AS batch`, from, cutoff.UnixNano())
 		if end == nil {
 			return expired, err
 		}
 		last := end.Int(0)
-		expire := &store.Statement{SQL: d.SQL(`UPDATE semel_receipts SET result = NULL WHERE created_ns > $1 AND created_ns <= $2 AND result IS NOT NULL`), Args: []any{from, last}}
+		expire := &store.Statement{SQL: d.SQL(`UPDATE SCHEMA.semel_receipts SET result = NULL WHERE created_ns > $1 AND created_ns <= $2 AND result IS NOT NULL`), Args: []any{from, last}}
 		if err := l.commitBatch(ctx, expiredMark(d, last), expire); err != nil {
 			return expired, err
 		}
@@ -94,8 +94,8 @@ func (l *Ledger) expireResults(ctx context.Context, now, cutoff time.Time) (expi
 	}
 }
 
-func expiredMark(d *store.Dialect, to int64) *store.Statement {
-	return &store.Statement{SQL: d.SQL(`UPDATE semel_marks SET value = $1 WHERE name = 'expired'`), Args: []any{to}}
+func expiredMark(d store.Schema, to int64) *store.Statement {
+	return &store.Statement{SQL: d.SQL(`UPDATE SCHEMA.semel_marks SET value = $1 WHERE name = 'expired'`), Args: []any{to}}
 }
 
 // batchEnd finds where the next batch ends, or nil if there is none. It only reads, so a
@@ -103,7 +103,7 @@ func expiredMark(d *store.Dialect, to int64) *store.Statement {
 func (l *Ledger) batchEnd(ctx context.Context, query string, args ...any) (end store.Row, err error) {
 	ctx, cancel := context.WithTimeout(ctx, l.config.Timeout)
 	defer cancel()
-	err = store.Read(ctx, l.store, &store.Statement{SQL: l.store.Dialect().SQL(query), Args: append(args, int64(pruneBatch)), Each: func(r store.Row) error {
+	err = store.Read(ctx, l.store, &store.Statement{SQL: l.schema.SQL(query), Args: append(args, int64(pruneBatch)), Each: func(r store.Row) error {
 		if r[0] != nil {
 			end = store.Row{r[0]}
 		}

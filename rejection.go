@@ -18,6 +18,9 @@ type Rejection struct {
 	Conflict *Conflict `json:"conflict,omitempty"`
 	// Data is anything else that the caller should get, as JSON.
 	Data json.RawMessage `json:"data,omitempty"`
+	// KeepWrites commits the handler's writes with the rejection, such as the row of a
+	// declined charge. It is not stored.
+	KeepWrites bool `json:"-"`
 }
 
 // Conflict describes a stale version.

@@ -22,6 +22,8 @@ type request struct {
 	// joins is set if the request runs within a caller's transaction.
 	joins  bool
 	within any
+	// keyless is set if it gets a transaction and no receipt.
+	keyless bool
 
 	transactions int
 }
@@ -42,7 +44,7 @@ func (l *Ledger) run(ctx context.Context, req *request) (receipt Receipt, result
 	}
 	ctx, cancel := context.WithTimeout(ctx, l.config.Timeout)
 	defer cancel()
-	if err := l.admit(ctx, req.scope); err != nil {
+	if err := l.admit(ctx, req.scope, req.keyless); err != nil {
 		return Receipt{Scope: req.scope}, nil, err
 	}
 	if !req.joins && store.InHandler(ctx, l.db) {
@@ -56,7 +58,7 @@ func (l *Ledger) run(ctx context.Context, req *request) (receipt Receipt, result
 	if req.handle == nil {
 		return r.Receipt, nil, nil
 	}
-	return r.answer(req)
+	return r.reply(req)
 }
 
 // settle runs transactions until the scope has a record, or none may be run again.
@@ -73,7 +75,7 @@ func (l *Ledger) settle(ctx context.Context, req *request) (record, error) {
 		if class == store.Unclear {
 			unclearCommits++
 		}
-		repeatable := (class == store.Retry || class == store.Unclear) && !req.joins
+		repeatable := (class == store.Retry || class == store.Unclear && !req.keyless) && !req.joins
 		if repeatable && req.transactions < maxTransactions && unclearCommits < maxUnclear && l.env.Sleep(ctx, time.Duration(l.env.Random()*float64(backoff))) == nil {
 			// On its own, it cannot be failed by a neighbour a second time.
 			req.options.Solo, backoff = true, min(2*backoff, maxBackoff)
@@ -98,8 +100,8 @@ type refusal struct {
 	error
 }
 
-// answer is the one path from a record to its caller, whether it is fresh or replayed.
-func (r record) answer(req *request) (Receipt, []byte, error) {
+// reply is the one path from a record to its caller, whether it is fresh or replayed.
+func (r record) reply(req *request) (Receipt, []byte, error) {
 	switch {
 	case r.Outcome == Sealed:
 		return r.Receipt, nil, ErrSealed

@@ -53,14 +53,22 @@ func isPlain(t reflect.Type, depth int) bool {
 	return true
 }
 
-// saved returns a handler's answer as it is stored, or an error if it is a failure.
-func saved(result []byte, err error) (Outcome, []byte, error) {
+// answer is what a handler said, in the form that is stored.
+type answer struct {
+	outcome Outcome
+	result  []byte
+	// undo is set if the handler's writes must go.
+	undo bool
+}
+
+// answerOf returns an error only if the handler failed.
+func answerOf(result []byte, err error) (answer, error) {
 	if rejection, ok := errors.AsType[*Rejection](err); ok && rejection != nil {
 		result, err = json.Marshal(rejection)
-		return Rejected, result, err
+		return answer{Rejected, result, !rejection.KeepWrites}, err
 	}
 	if result == nil {
 		result = []byte{} // NULL means expired.
 	}
-	return Applied, result, err
+	return answer{outcome: Applied, result: result}, err
 }

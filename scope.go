@@ -24,11 +24,11 @@ type Scope struct {
 
 const maxPart = 255
 
-func (s Scope) check() error {
+func (s Scope) check(keyless bool) error {
 	if err := errors.Join(checkName("caller", s.Caller), checkName("purpose", s.Purpose)); err != nil {
 		return fail(ErrInvalid, err)
 	}
-	if err := checkKey(s.Key); err != nil {
+	if err := checkKey(s.Key); err != nil && !keyless {
 		return fail(ErrInvalidKey, err)
 	}
 	return nil

@@ -28,17 +28,23 @@ func (l *Ledger) transact(ctx context.Context, req *request) (record, error) {
 	if req.invalid != nil {
 		return record{}, refusal{ErrInvalid, req.invalid}
 	}
+	var a answer
 	if req.handle != nil {
-		c.Outcome, c.result, err = l.handle(ctx, req, c.tx)
+		a, err = l.handle(ctx, req, c.tx)
 	}
 	if err == nil {
-		err = c.tx.Commit(ctx, l.finish(c)...)
-	} else if undoErr := c.tx.Rollback(); errors.Is(undoErr, store.Retry) {
-		err = undoErr // It may have failed on a neighbour's work that was then lost.
-	} else {
-		err = errors.Join(err, undoErr)
+		err = l.finish(ctx, req, c, a)
+	}
+	if err != nil {
+		if undoErr := c.tx.Rollback(); errors.Is(undoErr, store.Retry) {
+			err = undoErr // It may have failed on work that was lost, or hidden a collision.
+		} else {
+			err = errors.Join(err, undoErr)
+		}
 	}
 	switch {
+	case errors.Is(err, store.ErrEscaped) && req.keyless:
+		return record{}, unclear(err)
 	case errors.Is(err, store.ErrEscaped):
 		return l.inquire(ctx, req.scope, err)
 	case err != nil:
@@ -55,7 +61,7 @@ func unclear(cause error) error {
 }
 
 // handle runs the handler and returns what to store.
-func (l *Ledger) handle(ctx context.Context, req *request, tx store.Tx) (outcome Outcome, result []byte, err error) {
+func (l *Ledger) handle(ctx context.Context, req *request, tx store.Tx) (a answer, err error) {
 	handlerCtx, leave := store.EnterHandler(ctx, l.db)
 	defer leave()
 	defer func() {
@@ -64,17 +70,17 @@ func (l *Ledger) handle(ctx context.Context, req *request, tx store.Tx) (outcome
 			err = fmt.Errorf("the handler panicked: %v", p)
 		}
 	}()
-	outcome, result, err = saved(req.handle(handlerCtx, tx))
+	a, err = answerOf(req.handle(handlerCtx, tx))
 	switch {
 	case ctx.Err() != nil: // Its reads may have been cut short, so even its no is not final.
 		err = errors.Join(ctx.Err(), err)
 	case err != nil:
-	case len(result) > l.config.MaxResult:
-		err = &store.Error{Class: store.Failed, Reason: fmt.Sprintf("the result is %d bytes long; the limit is %d", len(result), l.config.MaxResult)}
+	case len(a.result) > l.config.MaxResult:
+		err = &store.Error{Class: store.Failed, Reason: fmt.Sprintf("the result is %d bytes long; the limit is %d", len(a.result), l.config.MaxResult)}
 	default:
 		err = l.env.Reach(fault.Handled)
 	}
-	return outcome, result, err
+	return a, err
 }
 
 // inquiryTime bounds an inquiry, which goes on although the request may have ended.

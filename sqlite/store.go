@@ -38,7 +38,8 @@ func (s tuned) Begin(ctx context.Context, opts store.Options, first ...*store.St
 		return nil, err
 	}
 	t.managed = true
-	if _, lends := opts.Lend.(**sql.Tx); lends {
+	switch opts.Lend.(type) {
+	case **sql.Tx, *store.Lending:
 		t.lent, err = s.pool.BeginTx(context.WithValue(ctx, lendKey{}, t), nil)
 	}
 	if err == nil {

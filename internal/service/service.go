@@ -44,7 +44,7 @@ func Start(ctx context.Context, f *File, db *sql.DB, config semel.Config) (*Serv
 	if s.store, err = store.Open(ctx, db); err != nil {
 		return nil, err
 	}
-	if err := s.prepare(ctx); err != nil {
+	if err := s.prepare(ctx, config.Schema); err != nil {
 		return nil, f.locate(err)
 	}
 	config.MaxResult = maxResult + len("}]}")
@@ -63,9 +63,13 @@ func Start(ctx context.Context, f *File, db *sql.DB, config semel.Config) (*Serv
 	return s, nil
 }
 
-func (s *Service) prepare(ctx context.Context) error {
+func (s *Service) prepare(ctx context.Context, schemaName string) error {
+	schema, err := store.FindSchema(ctx, s.store, schemaName)
+	if err != nil {
+		return err
+	}
 	compiled := false
-	plan := store.Plan{Name: "service", Check: func(tx store.Tx) error {
+	plan := store.Plan{Name: "service", Schema: schema, Check: func(tx store.Tx) error {
 		compiled = true
 		return s.compile(ctx, tx)
 	}}

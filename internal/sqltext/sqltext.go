@@ -1,7 +1,10 @@
 // Package sqltext cuts SQL into tokens: enough to tell code from strings and comments.
 package sqltext
 
-import "strings"
+import (
+	"regexp"
+	"strings"
+)
 
 // Kind is the sort of a Token.
 type Kind int
@@ -35,7 +38,9 @@ func (t Token) Name() string { return strings.ToLower(strings.Trim(t.Text, "'\"`
 // Scanner reads the tokens of SQL, skipping white space and comments.
 type Scanner struct {
 	SQL string
-	pos int
+	// Postgres selects PostgreSQL's quotes and comments in place of SQLite's.
+	Postgres bool
+	pos      int
 }
 
 // Next returns the next token. Its Kind is End once there are no more.
@@ -48,13 +53,15 @@ func (s *Scanner) Next() Token {
 	c := s.SQL[start]
 	s.pos++
 	switch {
-	case c == '\'' || c == '"' || c == '`':
+	case s.Postgres && s.takePostgresString(start):
+		kind = Quoted
+	case c == '\'' || c == '"' || c == '`' && !s.Postgres:
 		kind = Quoted
 		quote := s.SQL[start:s.pos]
 		for s.skipPast(quote); s.take(quote); {
 			s.skipPast(quote)
 		}
-	case c == '[':
+	case c == '[' && !s.Postgres:
 		kind = Quoted
 		s.skipPast("]")
 	case isWord(c):
@@ -76,12 +83,51 @@ func (s *Scanner) skipBlank() {
 		case c == '-' && s.take("--"):
 			s.skipPast("\n")
 		case c == '/' && s.take("/*"):
-			s.skipPast("*/")
+			s.skipComment()
 		case c == 0xEF && s.take("\uFEFF"):
 		default:
 			return
 		}
 	}
+}
+
+// skipComment skips the rest of a /* comment. In PostgreSQL they nest.
+func (s *Scanner) skipComment() {
+	for depth := 1; depth > 0 && s.pos < len(s.SQL); {
+		switch {
+		case s.take("*/"):
+			depth--
+		case s.Postgres && s.take("/*"):
+			depth++
+		default:
+			s.pos++
+		}
+	}
+}
+
+var dollarQuote = regexp.MustCompile(`^\$([\pL_][\pL\d_]*)?\$`)
+
+// takePostgresString reads a $tag$ or E” string, if one begins at start.
+func (s *Scanner) takePostgresString(start int) bool {
+	switch c := s.SQL[start]; {
+	case c == '$':
+		tag := dollarQuote.FindString(s.SQL[start:])
+		if tag != "" {
+			s.pos = start + len(tag)
+			s.skipPast(tag)
+		}
+		return tag != ""
+	case c|0x20 == 'e' && s.take("'"):
+		for s.pos < len(s.SQL) {
+			if !s.take(`\\`) && !s.take(`\'`) && !s.take("''") {
+				if s.pos++; s.SQL[s.pos-1] == '\'' {
+					break
+				}
+			}
+		}
+		return true
+	}
+	return false
 }
 
 func (s *Scanner) take(prefix string) bool {
@@ -101,32 +147,34 @@ func isWord(c byte) bool {
 	return c == '_' || c == '$' || c >= 0x80 || '0' <= c && c <= '9' || 'a' <= c|0x20 && c|0x20 <= 'z'
 }
 
-// Cut returns the first statement of a script, without its semicolon, and the script
+// Cut returns the first statement of a SQLite script, without its semicolon, and the script
 // from the next statement on. Both are empty where there is none.
-func Cut(script string) (statement, rest string) {
-	script = skipEmpty(script)
-	if !strings.Contains(script, ";") {
-		return script, ""
+func Cut(script string) (statement, rest string) { return Scanner{SQL: script}.Cut() }
+
+// Cut is the function Cut in the scanner's dialect.
+func (s Scanner) Cut() (statement, rest string) {
+	s.skipEmpty()
+	start := s.pos
+	if !strings.Contains(s.SQL[start:], ";") {
+		return s.SQL[start:], ""
 	}
-	s := Scanner{SQL: script}
-	trigger := startsTrigger(s)
+	trigger := !s.Postgres && startsTrigger(s)
 	var last, beforeLast Token
 	for t := s.Next(); t.Kind != End; t = s.Next() {
 		// A trigger's body holds statements of its own, and closes with "; END".
 		if t.Is(";") && (!trigger || beforeLast.Is(";") && last.Is("END")) {
-			return script[:t.Pos], skipEmpty(script[t.Pos:])
+			s.skipEmpty()
+			return s.SQL[start:t.Pos], s.SQL[s.pos:]
 		}
 		beforeLast, last = last, t
 	}
-	return script, ""
+	return s.SQL[start:], ""
 }
 
-func skipEmpty(script string) string {
-	s := Scanner{SQL: script}
+func (s *Scanner) skipEmpty() {
 	for s.skipBlank(); s.take(";"); {
 		s.skipBlank()
 	}
-	return script[s.pos:]
 }
 
 func startsTrigger(s Scanner) bool {

@@ -52,9 +52,9 @@ func (e *Error) Is(target error) bool { return target == e.Class }
 const (
 	ReasonLocked   = "the database is locked by another connection"
 	ReasonUnclear  = "the commit was not confirmed"
+	ReasonAway     = "the database cannot be reached"
 	reasonFull     = "the database's disk is full"
 	reasonReadOnly = "the database is read-only"
-	reasonAway     = "the database cannot be reached"
 )
 
 // Classify explains a non-nil error from any supported driver, however it is wrapped.
@@ -71,7 +71,7 @@ func classifyDriver(err error) (Class, string) {
 		return classifyPostgres(state)
 	}
 	if _, ok := errors.AsType[*net.OpError](err); ok || errors.Is(err, driver.ErrBadConn) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return Unavailable, reasonAway
+		return Unavailable, ReasonAway
 	}
 	for errors.Unwrap(err) != nil {
 		err = errors.Unwrap(err)
@@ -86,6 +86,9 @@ func sqlState(err error) string {
 	}
 	return ""
 }
+
+// Denied reports that PostgreSQL refused for lack of a privilege.
+func Denied(err error) bool { return sqlState(err) == "42501" }
 
 func classifyPostgres(state string) (Class, string) {
 	switch state {
@@ -106,7 +109,7 @@ func classifyPostgres(state string) (Class, string) {
 	case "23":
 		return Constraint, string(Constraint)
 	case "08", "53", "57", "58":
-		return Unavailable, reasonAway
+		return Unavailable, ReasonAway
 	}
 	return Failed, ""
 }

@@ -17,12 +17,9 @@ type Dialect struct {
 	// durable runs on a connection that Semel did not open, before it writes there.
 	durable []string
 	// snapshot is the isolation level at which all statements see one state.
-	snapshot      sql.IsolationLevel
-	checkDeferred string
-	// lockMigrations makes other migrators wait until this transaction ends.
-	lockMigrations string
-	// hasMigrations returns a row if the table of migrations exists.
-	hasMigrations string
+	snapshot sql.IsolationLevel
+	// hasTable returns a row if the table that its argument names exists.
+	hasTable string
 }
 
 // The supported dialects.
@@ -32,21 +29,16 @@ var (
 		mark: "?",
 		// Most drivers default to NORMAL, which does not sync a WAL commit. EXTRA is FULL
 		// in WAL mode, and also syncs the removal of a rollback journal.
-		durable:       []string{"PRAGMA synchronous = EXTRA", "PRAGMA fullfsync = ON"},
-		hasMigrations: "SELECT 1 FROM sqlite_master WHERE name = 'semel_migrations'",
+		durable:  []string{"PRAGMA synchronous = EXTRA", "PRAGMA fullfsync = ON"},
+		hasTable: "SELECT 1 FROM sqlite_master WHERE name = ?1",
 	}
 	Postgres = &Dialect{
-		Name:           "PostgreSQL",
-		mark:           "$",
-		snapshot:       sql.LevelRepeatableRead,
-		checkDeferred:  "SET CONSTRAINTS ALL IMMEDIATE",
-		lockMigrations: "SELECT pg_advisory_xact_lock(495622907244)", // "semel" in ASCII
-		hasMigrations:  "SELECT 1 WHERE to_regclass('semel_migrations') IS NOT NULL",
+		Name:     "PostgreSQL",
+		mark:     "$",
+		snapshot: sql.LevelRepeatableRead,
+		hasTable: "SELECT 1 WHERE to_regclass($1::text) IS NOT NULL",
 	}
 )
-
-// SQL adapts an engine's statement, written with $1, $2 and so on.
-func (d *Dialect) SQL(text string) string { return strings.ReplaceAll(text, "$", d.mark) }
 
 // Parameter returns the placeholder of the nth argument, counted from 1.
 func (d *Dialect) Parameter(n int) string { return d.mark + strconv.Itoa(n) }

@@ -17,8 +17,12 @@ import (
 // Plan is an ordered list of migrations, each of which runs once.
 type Plan struct {
 	// Name tells the plan's records from those of others in the same database.
-	Name  string
-	Steps []string
+	Name string
+	// Schema holds the records.
+	Schema Schema
+	Steps  []string
+	// Own is set if the steps are an engine's, written for Schema.SQL.
+	Own bool
 	// Check, if set, runs after pending steps and can undo them by failing.
 	Check func(Tx) error
 }
@@ -42,15 +46,18 @@ func (e *NewerError) Error() string {
 
 var errEdited = errors.New("it was edited after it ran; restore it and add a new one instead")
 
-const createMigrations = `CREATE TABLE IF NOT EXISTS semel_migrations (
+const createMigrations = `CREATE TABLE IF NOT EXISTS SCHEMA.semel_migrations (
 	plan TEXT NOT NULL, version BIGINT NOT NULL, checksum TEXT NOT NULL, PRIMARY KEY (plan, version))`
+
+// The lock's number is "semel" in ASCII.
+const lockMigrations = "SELECT pg_advisory_xact_lock(495622907244)"
 
 var dropsTable = regexp.MustCompile(`(?i)\bDROP\s+TABLE\b`)
 
 // Version returns how many of the plan's steps have run. It writes nothing.
 func (p Plan) Version(ctx context.Context, s Store) (int, error) {
 	exists := false
-	probe := &Statement{SQL: s.Dialect().hasMigrations, Each: func(Row) error { exists = true; return nil }}
+	probe := &Statement{SQL: p.Schema.hasTable, Args: []any{p.Schema.SQL("SCHEMA.semel_migrations")}, Each: func(Row) error { exists = true; return nil }}
 	tx, err := s.Begin(ctx, Options{ReadOnly: true}, probe)
 	if err != nil {
 		return 0, err
@@ -59,13 +66,13 @@ func (p Plan) Version(ctx context.Context, s Store) (int, error) {
 	if !exists {
 		return 0, nil
 	}
-	return p.version(ctx, s.Dialect(), tx)
+	return p.version(ctx, tx)
 }
 
-func (p Plan) version(ctx context.Context, d *Dialect, tx Tx) (int, error) {
+func (p Plan) version(ctx context.Context, tx Tx) (int, error) {
 	var sums []string
 	if err := tx.Send(ctx, &Statement{
-		SQL:  d.SQL("SELECT checksum FROM semel_migrations WHERE plan = $1 ORDER BY version"),
+		SQL:  p.Schema.SQL("SELECT checksum FROM SCHEMA.semel_migrations WHERE plan = $1 ORDER BY version"),
 		Args: []any{p.Name},
 		Each: func(r Row) error { sums = append(sums, r.Text(0)); return nil },
 	}); err != nil {
@@ -105,27 +112,21 @@ func (p Plan) apply(ctx context.Context, s Store) error {
 	if err != nil || done == len(p.Steps) {
 		return err
 	}
-	d := s.Dialect()
-	var first []*Statement
-	if d.lockMigrations != "" {
-		first = append(first, &Statement{SQL: d.lockMigrations})
-	}
 	// Read committed, so that the statement after the lock sees the last holder's work.
-	opts := Options{Migration: true, Isolation: sql.LevelReadCommitted, Rebuild: slices.ContainsFunc(p.Steps[done:], dropsTable.MatchString)}
-	tx, err := s.Begin(ctx, opts, append(first, &Statement{SQL: createMigrations})...)
+	tx, err := s.Begin(ctx, Options{Migration: true, Isolation: sql.LevelReadCommitted, Rebuild: slices.ContainsFunc(p.Steps[done:], dropsTable.MatchString)})
 	if err != nil {
 		return err
 	}
 	defer tx.Rollback()
-	if done, err = p.version(ctx, d, tx); err != nil {
+	if err := p.prepare(ctx, tx); err != nil {
+		return err
+	}
+	if done, err = p.version(ctx, tx); err != nil {
 		return err
 	}
 	for i := done; i < len(p.Steps); i++ {
-		record := &Statement{
-			SQL:  d.SQL("INSERT INTO semel_migrations (plan, version, checksum) VALUES ($1, $2, $3)"),
-			Args: []any{p.Name, int64(i + 1), checksum(p.Steps[i])},
-		}
-		if err := tx.Send(ctx, &Statement{SQL: p.Steps[i]}, record); err != nil {
+		step, record := p.step(i)
+		if err := tx.Send(ctx, &Statement{SQL: step}, &Statement{SQL: record}); err != nil {
 			return &StepError{i, err}
 		}
 	}
@@ -135,4 +136,47 @@ func (p Plan) apply(ctx context.Context, s Store) error {
 		}
 	}
 	return tx.Commit(ctx)
+}
+
+// prepare waits for other migrators, and makes the schema and the table of records.
+func (p Plan) prepare(ctx context.Context, tx Tx) error {
+	if p.Schema.Dialect == Postgres {
+		// Asked first, because even IF NOT EXISTS needs the right to create schemas.
+		exists := false
+		err := tx.Send(ctx, &Statement{SQL: lockMigrations}, &Statement{
+			SQL: "SELECT 1 FROM pg_namespace WHERE nspname = $1", Args: []any{p.Schema.Name},
+			Each: func(Row) error { exists = true; return nil },
+		})
+		if err == nil && !exists {
+			err = tx.Send(ctx, &Statement{SQL: p.createSchema()})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return tx.Send(ctx, &Statement{SQL: p.Schema.SQL(createMigrations)})
+}
+
+func (p Plan) createSchema() string { return "CREATE SCHEMA IF NOT EXISTS " + p.Schema.quoted() }
+
+// step returns the SQL of a step and the SQL that records it.
+func (p Plan) step(i int) (step, record string) {
+	if step = p.Steps[i]; p.Own {
+		step = p.Schema.SQL(step)
+	}
+	return step, p.Schema.SQL(fmt.Sprintf("INSERT INTO SCHEMA.semel_migrations (plan, version, checksum) VALUES ('%s', %d, '%s')", p.Name, i+1, checksum(p.Steps[i])))
+}
+
+// Script returns the SQL that Apply would run on a database that has none of the plan.
+func (p Plan) Script() string {
+	var statements []string
+	if p.Schema.Name != "" {
+		statements = append(statements, p.createSchema())
+	}
+	statements = append(statements, p.Schema.SQL(createMigrations))
+	for i := range p.Steps {
+		step, record := p.step(i)
+		statements = append(statements, step, record)
+	}
+	return strings.Join(statements, ";\n") + ";\n"
 }

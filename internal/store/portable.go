@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// patience bounds a commit or a rollback, which the request's context must not end.
-const patience = 30 * time.Second
+// Patience bounds a commit or a rollback, which the request's context must not end.
+const Patience = 30 * time.Second
 
 type portable struct {
 	db      *sql.DB
@@ -26,15 +26,14 @@ func (p *portable) Exclusive() bool { return false }
 func (p *portable) Begin(ctx context.Context, opts Options, first ...*Statement) (Tx, error) {
 	conn, err := p.db.Conn(ctx)
 	if err != nil {
-		return nil, unreachable(ctx, err)
+		return nil, Unreachable(ctx, err)
 	}
-	// The request may end the transaction only until its commit starts. A COMMIT that is
-	// cancelled while it waits for a standby succeeds unreplicated.
+	// The request may end the transaction only until its commit starts.
 	txCtx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	t := &ownTx{sqlTx: sqlTx{dialect: p.dialect}, conn: conn, cancel: cancel, detach: context.AfterFunc(ctx, cancel)}
 	if t.tx, err = p.begin(txCtx, conn, opts); err != nil {
 		t.release()
-		return nil, unreachable(ctx, err)
+		return nil, Unreachable(ctx, err)
 	}
 	return Started(ctx, t, first)
 }
@@ -54,12 +53,12 @@ func (p *portable) begin(ctx context.Context, conn *sql.Conn, opts Options) (*sq
 	return conn.BeginTx(ctx, &sql.TxOptions{Isolation: opts.Isolation})
 }
 
-// unreachable classifies a failure to start a transaction.
-func unreachable(ctx context.Context, err error) error {
+// Unreachable classifies a failure to start a transaction.
+func Unreachable(ctx context.Context, err error) error {
 	if Classify(err).Class != Failed || errors.Is(ctx.Err(), context.Canceled) {
 		return err
 	}
-	return &Error{Unavailable, reasonAway, err}
+	return &Error{Unavailable, ReasonAway, err}
 }
 
 // Started sends a new transaction's first statements, and rolls it back if they fail.
@@ -74,21 +73,16 @@ func Started(ctx context.Context, tx Tx, first []*Statement) (Tx, error) {
 func (p *portable) Join(ctx context.Context, handle any, first ...*Statement) (Tx, error) {
 	tx, ok := handle.(*sql.Tx)
 	if !ok || tx == nil {
-		return nil, fmt.Errorf("the transaction to join must be a non-nil *sql.Tx, not %T", handle)
+		return nil, fmt.Errorf("%T is not a transaction that this database's driver can join", handle)
 	}
-	if _, err := tx.ExecContext(ctx, "SAVEPOINT semel_join"); err != nil {
-		return nil, err
-	}
-	return Started(ctx, &joinedTx{sqlTx: sqlTx{tx: tx, dialect: p.dialect}}, first)
+	return Nest(ctx, &sqlTx{tx: tx, dialect: p.dialect}, func() { _ = tx.Rollback() }, first)
 }
 
 // sqlTx is what an own and a joined transaction share.
 type sqlTx struct {
-	Callbacks
 	tx      *sql.Tx
 	dialect *Dialect
 	lent    bool
-	ended   bool
 }
 
 func (t *sqlTx) Lend(into any) bool {
@@ -100,10 +94,10 @@ func (t *sqlTx) Lend(into any) bool {
 }
 
 func (t *sqlTx) CheckDeferred(ctx context.Context) error {
-	if t.dialect.checkDeferred == "" {
+	if t.dialect != Postgres {
 		return nil
 	}
-	return t.Send(ctx, &Statement{SQL: t.dialect.checkDeferred})
+	return t.Send(ctx, &Statement{SQL: CheckConstraints})
 }
 
 func (t *sqlTx) Send(ctx context.Context, statements ...*Statement) error {
@@ -158,6 +152,8 @@ func (t *sqlTx) query(ctx context.Context, s *Statement) error {
 // ownTx is a transaction that the store began.
 type ownTx struct {
 	sqlTx
+	Callbacks
+	ended  bool
 	conn   *sql.Conn
 	cancel context.CancelFunc
 	// detach stops the request's context from ending the transaction.
@@ -179,29 +175,37 @@ func (t *ownTx) Commit(ctx context.Context, last ...*Statement) error {
 		return errors.Join(err, t.Rollback())
 	}
 	t.ended = true
-	// A commit is never cancelled, so past the limit it goes on without us.
-	done := make(chan error, 1)
-	go func() { done <- t.commit() }()
-	select {
-	case err = <-done:
-	case <-time.After(patience):
-		err = fmt.Errorf("no answer to COMMIT in %v", patience)
-	}
-	if err != nil {
-		return CommitError(err)
+	if err := AwaitCommit(t.commit); err != nil {
+		return err
 	}
 	t.Committed()
 	return nil
 }
 
+// AwaitCommit runs commit and returns its error. A COMMIT that is cancelled while it waits
+// for a standby succeeds unreplicated, so past the limit it goes on without us.
+func AwaitCommit(commit func() error) error {
+	done := make(chan error, 1)
+	go func() { done <- commit() }()
+	select {
+	case err := <-done:
+		return err
+	case <-time.After(Patience):
+		return CommitError(fmt.Errorf("no answer to COMMIT in %v", Patience))
+	}
+}
+
 func (t *ownTx) commit() error {
 	defer t.release()
 	err := t.tx.Commit()
-	if err != nil && t.dialect == SQLite {
+	if err == nil {
+		return nil
+	}
+	if t.dialect == SQLite {
 		// SQLite keeps a transaction open after a refused COMMIT, and not every driver ends it.
 		_, _ = t.conn.ExecContext(context.Background(), "ROLLBACK")
 	}
-	return err
+	return CommitError(err)
 }
 
 func (t *ownTx) Rollback() (err error) {
@@ -210,7 +214,7 @@ func (t *ownTx) Rollback() (err error) {
 	}
 	t.ended = true
 	defer t.release()
-	defer time.AfterFunc(patience, t.cancel).Stop()
+	defer time.AfterFunc(Patience, t.cancel).Stop()
 	// Only the savepoint shows that the borrower has not committed: PostgreSQL takes a
 	// ROLLBACK outside any transaction for a success.
 	if t.lent && t.Send(context.Background(), &Statement{SQL: Undo}) != nil {
@@ -218,32 +222,4 @@ func (t *ownTx) Rollback() (err error) {
 	}
 	_ = t.tx.Rollback() // Whatever it says, no COMMIT follows.
 	return err
-}
-
-// joinedTx is a savepoint in a caller's transaction.
-type joinedTx struct{ sqlTx }
-
-func (t *joinedTx) Commit(ctx context.Context, last ...*Statement) error {
-	if err := t.Send(ctx, append(last, &Statement{SQL: "RELEASE SAVEPOINT semel_join"})...); err != nil {
-		return errors.Join(err, t.Rollback())
-	}
-	t.ended = true
-	t.Committed()
-	return nil
-}
-
-func (t *joinedTx) Rollback() error {
-	if t.ended {
-		return nil
-	}
-	t.ended = true
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
-	defer cancel()
-	err := t.Send(ctx, &Statement{SQL: "ROLLBACK TO SAVEPOINT semel_join"}, &Statement{SQL: "RELEASE SAVEPOINT semel_join"})
-	if err != nil {
-		// Half an operation must not reach the caller's commit.
-		_ = t.tx.Rollback()
-		return ErrEscaped
-	}
-	return nil
 }

@@ -23,8 +23,8 @@ type Store interface {
 	Exclusive() bool
 }
 
-// Tx is a transaction. One goroutine uses it at a time.
-type Tx interface {
+// Session is the use of a transaction, without the power to end it.
+type Session interface {
 	// Send runs the statements in order and stops at the first error.
 	Send(ctx context.Context, statements ...*Statement) error
 	// Lend sets *into to the driver's own handle of this transaction, and reports
@@ -32,6 +32,11 @@ type Tx interface {
 	Lend(into any) bool
 	// CheckDeferred reports now a violation that would otherwise fail the commit.
 	CheckDeferred(ctx context.Context) error
+}
+
+// Tx is a transaction. One goroutine uses it at a time.
+type Tx interface {
+	Session
 	// AfterCommit registers f to run once Commit has succeeded.
 	AfterCommit(f func())
 	// Commit sends the statements and commits. It returns nil once the commit is
@@ -42,6 +47,13 @@ type Tx interface {
 	// of class Retry means that what the transaction read was never committed. Like a
 	// failed Commit, it may also report ErrEscaped.
 	Rollback() error
+}
+
+// Lending is the transaction of an adapter whose users choose their handle later.
+type Lending struct {
+	Tx
+	// MaxResult is the size of the largest result that the ledger stores.
+	MaxResult int
 }
 
 // Options describe a transaction.
@@ -71,6 +83,9 @@ const (
 	Undo = "ROLLBACK TO SAVEPOINT " + Savepoint
 )
 
+// CheckConstraints is CheckDeferred on PostgreSQL.
+const CheckConstraints = "SET CONSTRAINTS ALL IMMEDIATE"
+
 // Statement is SQL with its arguments and, once sent, its answer.
 type Statement struct {
 	SQL string
@@ -79,7 +94,8 @@ type Statement struct {
 	// Each is called for every row, and is nil for a statement that returns none.
 	// The Row is reused between calls; its values are not.
 	Each func(Row) error
-	// Columns, if not nil, is set before the first row by a store that is a Describer.
+	// Columns, if not nil, is set before the first row by a store that is a Describer,
+	// whose rows may then hold Typed values.
 	Columns *[]Column
 	// Changed is set to the number of rows written, if Each is nil.
 	Changed int64
@@ -117,6 +133,17 @@ func (r Row) Text(i int) string { v, _ := r[i].(string); return v }
 
 // Bytes returns a binary column.
 func (r Row) Bytes(i int) []byte { v, _ := r[i].([]byte); return v }
+
+// Typed is a value that no Go type holds exactly, such as a decimal. It can be sent back
+// as an argument.
+type Typed struct {
+	// Text is the database's own form of it.
+	Text string
+	JSON []byte
+}
+
+// MarshalJSON implements json.Marshaler.
+func (t Typed) MarshalJSON() ([]byte, error) { return t.JSON, nil }
 
 // Describer is a Tx that can examine a statement without running it.
 type Describer interface {

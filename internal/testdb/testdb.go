@@ -8,6 +8,7 @@ import (
 
 	_ "github.com/jackc/pgx/v5/stdlib" // The foreign handle on PostgreSQL.
 
+	"github.com/semel-go/semel/postgres"
 	"github.com/semel-go/semel/sqlite"
 )
 
@@ -26,6 +27,7 @@ func Each(t *testing.T, f func(*testing.T, Database)) {
 	for name, d := range map[string]Database{
 		"sqlite":           {Tuned: true},
 		"sqlite-foreign":   {},
+		"postgres":         {Postgres: true, Tuned: true},
 		"postgres-foreign": {Postgres: true},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -44,7 +46,11 @@ func (d Database) Open(t *testing.T) *sql.DB {
 	if !d.Tuned {
 		return d.Audit(t)
 	}
-	db, err := sqlite.Open(d.Address)
+	open := sqlite.Open
+	if d.Postgres {
+		open = postgres.Open
+	}
+	db, err := open(d.Address)
 	return closing(t, db, err)
 }
 

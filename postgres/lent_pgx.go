@@ -1,0 +1,116 @@
+package postgres
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+// lentPgx is a handler's pgx.Tx, or one that it nested in that.
+type lentPgx struct {
+	pgx.Tx
+	loan   *loan
+	nested bool
+}
+
+func (t *lentPgx) Begin(ctx context.Context) (pgx.Tx, error) {
+	if err := t.loan.admit(""); err != nil {
+		return nil, err
+	}
+	inner, err := t.Tx.Begin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &lentPgx{Tx: inner, loan: t.loan, nested: true}, nil
+}
+
+func (t *lentPgx) Commit(ctx context.Context) error { return t.end(ctx, t.Tx.Commit) }
+
+func (t *lentPgx) Rollback(ctx context.Context) error { return t.end(ctx, t.Tx.Rollback) }
+
+func (t *lentPgx) end(ctx context.Context, end func(context.Context) error) error {
+	if !t.nested {
+		return t.loan.refuse()
+	}
+	if err := t.loan.admit(""); err != nil {
+		return err
+	}
+	return end(ctx)
+}
+
+func (t *lentPgx) Exec(ctx context.Context, sql string, args ...any) (pgconn.CommandTag, error) {
+	if err := t.loan.admit(sql); err != nil {
+		return pgconn.CommandTag{}, err
+	}
+	tag, err := t.Tx.Exec(ctx, sql, args...)
+	return tag, t.loan.note(err)
+}
+
+func (t *lentPgx) Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error) {
+	if err := t.loan.admit(sql); err != nil {
+		return refused(err).Query()
+	}
+	rows, err := t.Tx.Query(ctx, sql, args...)
+	if err == nil {
+		t.loan.mu.Lock()
+		t.loan.rows = rows
+		t.loan.mu.Unlock()
+	}
+	return rows, t.loan.note(err)
+}
+
+func (t *lentPgx) QueryRow(ctx context.Context, sql string, args ...any) pgx.Row {
+	if err := t.loan.admit(sql); err != nil {
+		return refused(err).QueryRow()
+	}
+	return notedRow{t.Tx.QueryRow(ctx, sql, args...), t.loan}
+}
+
+func (t *lentPgx) SendBatch(ctx context.Context, b *pgx.Batch) pgx.BatchResults {
+	for _, q := range b.QueuedQueries {
+		if err := t.loan.admit(q.SQL); err != nil {
+			return refused(err)
+		}
+	}
+	return notedBatch{t.Tx.SendBatch(ctx, b), t.loan}
+}
+
+func (t *lentPgx) CopyFrom(ctx context.Context, table pgx.Identifier, columns []string, source pgx.CopyFromSource) (int64, error) {
+	if err := t.loan.admit(""); err != nil {
+		return 0, err
+	}
+	n, err := t.Tx.CopyFrom(ctx, table, columns, source)
+	return n, t.loan.note(err)
+}
+
+func (t *lentPgx) Prepare(ctx context.Context, name, sql string) (*pgconn.StatementDescription, error) {
+	if err := t.loan.admit(sql); err != nil {
+		return nil, err
+	}
+	return t.Tx.Prepare(ctx, name, sql)
+}
+
+func (t *lentPgx) Conn() *pgx.Conn {
+	t.loan.mu.Lock()
+	defer t.loan.mu.Unlock()
+	t.loan.exposed = t.loan.exposed || !t.loan.returned
+	return t.Tx.Conn()
+}
+
+// refused gives rows and results that fail with err. pgx's callers expect them non-nil.
+func refused(err error) pgx.BatchResults { return pgx.FailedBatchResults(&pgx.Batch{}, err) }
+
+type notedRow struct {
+	pgx.Row
+	loan *loan
+}
+
+func (r notedRow) Scan(dest ...any) error { return r.loan.note(r.Row.Scan(dest...)) }
+
+type notedBatch struct {
+	pgx.BatchResults
+	loan *loan
+}
+
+func (b notedBatch) Close() error { return b.loan.note(b.BatchResults.Close()) }

@@ -1,0 +1,61 @@
+package semel
+
+import (
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/semel-go/semel/internal/store"
+)
+
+// statements is the ledger's SQL for one schema. A claim returns its row's address and the
+// session's role.
+type statements struct {
+	find, probe, insert, claim, claimWithin, complete string
+	horizon, lockedHorizon                            string
+}
+
+func statementsFor(d store.Schema, config Config) statements {
+	const (
+		scope  = ` WHERE key = $1 AND purpose = $2 AND caller = $3`
+		into   = `INSERT INTO SCHEMA.semel_receipts (key, purpose, caller, outcome, fingerprint, result, created_ns) `
+		unless = ` ON CONFLICT (key, purpose, caller) DO NOTHING RETURNING `
+		// The conditions keep a claim that was lost from writing over a twin's receipt.
+		complete = `UPDATE SCHEMA.semel_receipts SET outcome = $4, result = $6` + scope + ` AND fingerprint = $5 AND result IS NULL`
+		horizon  = `SELECT value FROM SCHEMA.semel_marks WHERE name = 'horizon'`
+	)
+	s := statements{
+		find:    d.SQL(`SELECT outcome, fingerprint, created_ns, result FROM SCHEMA.semel_receipts` + scope),
+		probe:   d.SQL(`SELECT 1 FROM SCHEMA.semel_receipts` + scope),
+		horizon: d.SQL(horizon),
+	}
+	if d.Dialect == store.SQLite {
+		// Receipts of one millisecond count up from it, which makes the time a row id.
+		s.insert = d.SQL(into + `VALUES ($1, $2, $3, $4, $5, $6, coalesce((SELECT created_ns + 1 FROM SCHEMA.semel_receipts
+			WHERE created_ns BETWEEN $7 AND $7 + 999999 ORDER BY created_ns DESC LIMIT 1), $7))`)
+		s.claim = s.insert + unless + `created_ns, ''`
+		s.claimWithin, s.lockedHorizon, s.complete = s.claim, s.horizon, d.SQL(complete+` AND created_ns = $7`)
+		return s
+	}
+	// The settings ride on the claim to save a round trip, and the handler gets its own
+	// lock_timeout back.
+	claim := func(settings string) string {
+		return d.SQL(fmt.Sprintf(`WITH limits AS MATERIALIZED (SELECT current_setting('lock_timeout') AS before, set_config('lock_timeout', '%d', true)%s) `,
+			milliseconds(config.TwinWait), settings) +
+			into + `SELECT $1::text, $2::text, $3::text, $4::text, $5::bytea, $6::bytea, $7::bigint FROM limits` +
+			unless + `ctid::text, current_setting('role'), set_config('lock_timeout', (SELECT before FROM limits), true)`)
+	}
+	// By the row's place, which takes no predicate lock for serializable twins to collide on.
+	s.complete = d.SQL(complete + ` AND ctid = $7::text::tid`)
+	s.claimWithin = claim("")
+	// A node that vanishes without closing its socket would keep its claim for hours.
+	s.claim = claim(fmt.Sprintf(`, set_config('idle_in_transaction_session_timeout', '%d', true),
+		CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END`, milliseconds(config.Timeout)))
+	// Above read committed the snapshot may be older than the pruner's commit, and only a
+	// lock notices that.
+	s.lockedHorizon = d.SQL(`SELECT CASE current_setting('transaction_isolation') WHEN 'read committed' THEN (` + horizon + `) ELSE (` + horizon + ` FOR SHARE) END`)
+	return s
+}
+
+// milliseconds fits d to PostgreSQL's settings, where 0 would mean no limit.
+func milliseconds(d time.Duration) int64 { return min(max(1, d.Milliseconds()), math.MaxInt32) }

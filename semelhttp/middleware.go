@@ -1,0 +1,177 @@
+package semelhttp
+
+import (
+	"bytes"
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"reflect"
+
+	"github.com/semel-go/semel"
+	"github.com/semel-go/semel/internal/fingerprint"
+	"github.com/semel-go/semel/internal/store"
+	"github.com/semel-go/semel/internal/wire"
+)
+
+// Options adjust one Middleware.
+type Options struct {
+	// Isolation is the transaction's level on PostgreSQL; zero is the database's default.
+	Isolation sql.IsolationLevel
+	// Headers lists the request headers that the handler reads, beside Content-Type, If-Match
+	// and If-None-Match. A repeat that differs in one of them is a mismatch.
+	Headers []string
+	// AnyHost lets a repeat come under another host name. Leave it off if the host
+	// selects a tenant.
+	AnyHost bool
+}
+
+// Middleware runs a handler as the operation with this purpose. GET, HEAD and OPTIONS pass
+// through, with no transaction.
+//
+// The handler's status decides. A 2xx or 303 is applied. A 4xx other than 401, 403, 408,
+// 425 and 429 is rejected: it is saved, and the handler's writes are undone. Anything else,
+// or a panic, rolls back and saves nothing.
+//
+// The handler may run more than once for one request, so it must touch nothing but its
+// transaction. A replay skips it, so authorization belongs outside, or in the ledger's hook.
+func (rc *Receiver) Middleware(purpose string, options Options) func(http.Handler) http.Handler {
+	op := semel.Define(rc.ledger, purpose, func(ctx context.Context, tx store.Lending, x *exchange) (response, error) {
+		return x.run(ctx, tx)
+	})
+	op.Isolation = options.Isolation
+	rc.purposes.Store(purpose, true)
+	return func(next http.Handler) http.Handler {
+		writes := rc.serveWrites(purpose, func(w http.ResponseWriter, r *http.Request, in write) (err error) {
+			x := &exchange{next: next, request: r, body: in.body, outer: w.Header(), log: rc.config.Logger, purpose: purpose}
+			if x.sum, err = fingerprintOf(r, in.body, options); err != nil {
+				return err
+			}
+			stored, receipt, err := run(r, op, in, x)
+			return x.respond(w, stored, receipt, err)
+		})
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.Method == http.MethodGet || r.Method == http.MethodHead || r.Method == http.MethodOptions {
+				next.ServeHTTP(w, r)
+			} else {
+				writes(w, r)
+			}
+		})
+	}
+}
+
+// exchange is one request on its way through a handler.
+type exchange struct {
+	next    http.Handler
+	request *http.Request
+	body    []byte
+	sum     fingerprint.Sum
+	// outer holds the response headers that earlier middleware has set.
+	outer   http.Header
+	log     *slog.Logger
+	purpose string
+
+	// last is the handler's latest run.
+	last *recorder
+}
+
+func (x *exchange) Fingerprint() fingerprint.Sum { return x.sum }
+
+// attempt is what a handler finds in its context.
+type attempt struct {
+	*exchange
+	tx         store.Tx
+	keepWrites bool
+	// failure is what the handler passed to Error.
+	failure error
+}
+
+type attemptKey struct{}
+
+// errUnsaved rolls back under a response that goes to the client as it is.
+var errUnsaved = errors.New("the handler's status saves nothing")
+
+// responseCode marks a rejection whose Data is a response.
+const responseCode = "http_response"
+
+func (x *exchange) run(ctx context.Context, tx store.Lending) (response, error) {
+	a := &attempt{exchange: x, tx: tx}
+	r := x.request.Clone(context.WithValue(ctx, attemptKey{}, a))
+	r.Body = io.NopCloser(bytes.NewReader(x.body))
+	r.Header.Del("Accept-Encoding") // The client of a replay may not accept the same.
+	x.last = newRecorder(x.outer, tx.MaxResult)
+	x.next.ServeHTTP(x.last, r)
+
+	stored, err := x.last.finish()
+	switch outcome := wire.OutcomeOf(stored.Status); {
+	case err != nil || outcome == semel.Applied:
+		return stored, err
+	case outcome == semel.Rejected:
+		data, err := json.Marshal(stored)
+		if err != nil {
+			return stored, err
+		}
+		return stored, &semel.Rejection{Code: responseCode, Data: data, KeepWrites: a.keepWrites}
+	case a.failure != nil && stored.Status >= http.StatusInternalServerError:
+		return stored, a.failure // The ledger can tell a collision, and run the handler again.
+	}
+	return stored, errUnsaved
+}
+
+// respond sends the handler's response, or returns the error to send in its place.
+func (x *exchange) respond(w http.ResponseWriter, stored response, receipt semel.Receipt, err error) error {
+	wire.Mark(w, receipt, err)
+	if rejection, ok := errors.AsType[*semel.Rejection](err); ok && rejection.Code == responseCode {
+		err = json.Unmarshal(rejection.Data, &stored)
+	}
+	switch {
+	case err == nil && receipt.Replayed:
+		stored.send(w)
+	case err == nil, errors.Is(err, semel.ErrNotApplied) && errors.Is(err, errUnsaved):
+		x.last.response.send(w) // With the cookies, which are not stored.
+	default:
+		return err
+	}
+	return nil
+}
+
+// Tx returns the transaction of the Middleware that ctx came through. T is *sql.Tx or, on
+// package postgres, pgx.Tx. Tx panics if there is none, so that no write can go round it.
+func Tx[T any](ctx context.Context) T {
+	var tx T
+	if a, ok := ctx.Value(attemptKey{}).(*attempt); !ok || !a.tx.Lend(&tx) {
+		panic(fmt.Sprintf("semelhttp: this request has no %s: is its handler behind Middleware, on a database that has one?", reflect.TypeFor[T]()))
+	}
+	return tx
+}
+
+// KeepWrites makes a handler's rejection commit its writes, such as a declined charge's row.
+func KeepWrites(ctx context.Context) {
+	if a, ok := ctx.Value(attemptKey{}).(*attempt); ok {
+		a.keepWrites = true
+	}
+}
+
+// Error answers with err as problem details. A *semel.Rejection is a 409, or a 412 if it is
+// a version conflict under If-Match; an error from IfMatch keeps its status. Any other error
+// is a failure whose text the caller is not shown. Behind Middleware, a failure that was only
+// a collision with another transaction runs the handler again.
+func Error(w http.ResponseWriter, r *http.Request, err error) {
+	a, inside := r.Context().Value(attemptKey{}).(*attempt)
+	if !inside {
+		problemFor(r, slog.Default(), "", err).Send(w)
+		return
+	}
+	if rejection, ok := errors.AsType[*semel.Rejection](err); ok {
+		a.keepWrites = a.keepWrites || rejection.KeepWrites
+	} else if _, ok := err.(*wire.Problem); !ok { //nolint:errorlint // As wire.Explain tells them.
+		a.failure = err
+		w.WriteHeader(http.StatusInternalServerError) // The Middleware explains it, after the rollback.
+		return
+	}
+	problemFor(r, a.log, a.purpose, err).Send(w)
+}

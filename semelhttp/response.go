@@ -1,0 +1,97 @@
+package semelhttp
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/semel-go/semel/internal/store"
+	"github.com/semel-go/semel/internal/wire"
+)
+
+// response is a handler's answer. Its JSON is a stored format.
+type response struct {
+	Status int                 `json:"status"`
+	Header map[string][]string `json:"header,omitempty"`
+	Body   []byte              `json:"body,omitempty"`
+}
+
+func (r response) send(w http.ResponseWriter) {
+	maps.Copy(w.Header(), r.Header)
+	w.WriteHeader(r.Status)
+	_, _ = w.Write(r.Body) // A caller that has gone away will ask again.
+}
+
+// recorder holds a response back. It has no Unwrap and no Hijack, through which bytes
+// could leave before the commit.
+type recorder struct {
+	response response
+	header   http.Header
+	outer    http.Header
+	limit    int
+	err      error
+}
+
+func newRecorder(outer http.Header, limit int) *recorder {
+	return &recorder{header: outer.Clone(), outer: outer, limit: limit}
+}
+
+func (r *recorder) Header() http.Header { return r.header }
+
+func (r *recorder) WriteHeader(status int) {
+	if status < 100 || status > 999 {
+		panic(fmt.Sprintf("invalid WriteHeader code %d", status)) // As net/http would, but before the commit.
+	}
+	if r.response.Status != 0 || status < http.StatusOK && status != http.StatusSwitchingProtocols {
+		return
+	}
+	r.response.Status, r.response.Header = status, make(http.Header, len(r.header))
+	for name, values := range r.header {
+		// What earlier middleware set, it sets afresh for a replay.
+		if !slices.Equal(values, r.outer[name]) && !slices.Contains(ownHeaders, http.CanonicalHeaderKey(name)) {
+			r.response.Header[name] = slices.Clone(values)
+		}
+	}
+}
+
+// ownHeaders are those that only Semel or the server may set.
+var ownHeaders = []string{wire.HeaderOutcome, wire.HeaderReplayed, "Content-Length", "Transfer-Encoding", "Connection", "Trailer", "Date"}
+
+func (r *recorder) Write(p []byte) (int, error) {
+	r.WriteHeader(http.StatusOK)
+	if len(r.response.Body)+len(p) > r.limit {
+		r.err = &store.Error{Class: store.Failed, Reason: fmt.Sprintf("the response is larger than %d bytes", r.limit)}
+		return 0, r.err
+	}
+	r.response.Body = append(r.response.Body, p...)
+	return len(p), nil
+}
+
+// Flush sends nothing. Some routers insist on having it.
+func (r *recorder) Flush() { r.WriteHeader(http.StatusOK) }
+
+// finish returns the response as it may be stored.
+func (r *recorder) finish() (response, error) {
+	r.WriteHeader(http.StatusOK)
+	stored := r.response
+	stored.Header = maps.Clone(stored.Header)
+	maps.DeleteFunc(stored.Header, func(name string, _ []string) bool { return isSecret(name) })
+	return stored, r.err
+}
+
+var secretWords = []string{
+	"cookie", "cookie2", "authorization", "authenticate", "authentication", "auth", "token", "secret",
+	"session", "password", "credential", "key", "apikey", "jwt", "csrf", "xsrf", "csrftoken",
+}
+
+// isSecret reports a header whose name suggests a cookie or a credential.
+func isSecret(name string) bool {
+	for word := range strings.FieldsFuncSeq(strings.ToLower(name), func(r rune) bool { return r == '-' || r == '_' }) {
+		if slices.Contains(secretWords, word) {
+			return true
+		}
+	}
+	return false
+}

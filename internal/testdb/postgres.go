@@ -26,6 +26,7 @@ var shared struct {
 // Main runs a package's tests and then stops the PostgreSQL that they started.
 func Main(m *testing.M) {
 	code := m.Run()
+	stopBouncer()
 	if shared.server != nil {
 		shared.server.Remove()
 	}

@@ -17,23 +17,46 @@ type Database struct {
 	Postgres bool
 	// Tuned is set if Open gives Semel's own connector.
 	Tuned bool
+	// Bounced is set if Address leads through PgBouncer.
+	Bounced bool
 	// Address is a SQLite file's path or a PostgreSQL URL.
 	Address string
+}
+
+var kinds = map[string]Database{
+	"sqlite":           {Tuned: true},
+	"sqlite-foreign":   {},
+	"postgres":         {Postgres: true, Tuned: true},
+	"postgres-foreign": {Postgres: true},
+	"pgbouncer":        {Postgres: true, Tuned: true, Bounced: true},
 }
 
 // Each runs f in parallel on each kind of database and handle.
 func Each(t *testing.T, f func(*testing.T, Database)) {
 	t.Helper()
-	for name, d := range map[string]Database{
-		"sqlite":           {Tuned: true},
-		"sqlite-foreign":   {},
-		"postgres":         {Postgres: true, Tuned: true},
-		"postgres-foreign": {Postgres: true},
-	} {
+	Where(t, func(Database) bool { return true }, f)
+}
+
+// EachPostgres is Each without SQLite.
+func EachPostgres(t *testing.T, f func(*testing.T, Database)) {
+	t.Helper()
+	Where(t, func(d Database) bool { return d.Postgres }, f)
+}
+
+// Where is Each for the kinds that are wanted.
+func Where(t *testing.T, wanted func(Database) bool, f func(*testing.T, Database)) {
+	t.Helper()
+	for name, d := range kinds {
+		if !wanted(d) {
+			continue
+		}
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			if d.Address = filepath.Join(t.TempDir(), "test.db"); d.Postgres {
 				d.Address = PostgresURL(t)
+			}
+			if d.Bounced {
+				d.Address = bounced(t, d.Address)
 			}
 			f(t, d)
 		})

@@ -13,7 +13,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5"
 )
 
 // ErrMissing says that PostgreSQL is not installed, and what to do.
@@ -109,7 +109,7 @@ func Await(url string) error {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 	for ; ; time.Sleep(20 * time.Millisecond) {
-		if conn, err := pgconn.Connect(ctx, url); err == nil {
+		if conn, err := pgx.Connect(ctx, url); err == nil {
 			return conn.Close(ctx)
 		} else if ctx.Err() != nil {
 			return err

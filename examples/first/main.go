@@ -15,7 +15,7 @@ func main() {
 	ctx := context.Background()
 	db := must(sqlite.Open("first.db"))
 	defer db.Close()
-	must(db.Exec(`CREATE TABLE IF NOT EXISTS deposits (cents INTEGER NOT NULL)`))
+	must(db.ExecContext(ctx, `CREATE TABLE IF NOT EXISTS deposits (cents INTEGER NOT NULL)`))
 	ledger := must(semel.Open(ctx, db, semel.Config{}))
 	defer ledger.Close()
 

@@ -99,7 +99,7 @@ func (f *File) parse(data []byte) error {
 		"migrations": func(n *yaml.Node) error {
 			return readList(n, "migrations", func(item *yaml.Node) error {
 				f.migrations = append(f.migrations, source{})
-				return f.migrations[len(f.migrations)-1].read("a migration")(item)
+				return f.migrations[len(f.migrations)-1].readSQL("a migration")(item)
 			})
 		},
 		"writes":  func(n *yaml.Node) error { return f.readOperations(n, true) },

@@ -41,7 +41,7 @@ const (
 func readStep(n *yaml.Node) (*step, error) {
 	s := &step{}
 	err := readFields(n, "a step", fields{
-		"sql":  s.read("sql"),
+		"sql":  s.readSQL("sql"),
 		"else": s.otherwise.read("else"),
 		"as":   s.as.read("as"),
 		"many": func(n *yaml.Node) error {

@@ -6,10 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/semel-go/semel/internal/sqltext"
 )
 
 // mistake is an error at a line of the file.
@@ -101,6 +104,26 @@ func (s *source) read(what string) func(*yaml.Node) error {
 			return mistakeAt(n, "%s must be text; quote it, or start it with |, if it holds \": \"", what)
 		}
 		*s = source{n.Value, n}
+		return nil
+	}
+}
+
+var blockComment = regexp.MustCompile(`(?s)/\*.*?\*/`)
+
+// readSQL is read for SQL. It refuses a -- comment in the styles whose lines YAML joins,
+// where the comment would swallow the next line: a WHERE clause, say.
+func (s *source) readSQL(what string) func(*yaml.Node) error {
+	return func(n *yaml.Node) error {
+		if err := s.read(what)(n); err != nil || n.Style&yaml.LiteralStyle != 0 {
+			return err
+		}
+		for scanner, end := (sqltext.Scanner{SQL: s.text}), 0; end < len(s.text); {
+			t := scanner.Next()
+			if strings.Contains(blockComment.ReplaceAllString(s.text[end:t.Pos], " "), "--") {
+				return mistakeAt(n, "a -- comment would hide the lines after it, since YAML joins them: start the SQL with |, or write /* a comment */")
+			}
+			end = t.Pos + len(t.Text)
+		}
 		return nil
 	}
 }

@@ -76,26 +76,37 @@ func Load(path string) (*File, error) {
 	return f, nil
 }
 
+// readDocument returns the root of the file's one document.
+func readDocument(data []byte) (root *yaml.Node, err error) {
+	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
+		var document yaml.Node
+		if err = decoder.Decode(&document); err == nil {
+			// The library finds repeated keys and runaway aliases only when it decodes.
+			err = document.Decode(new(any))
+		}
+		switch {
+		case errors.Is(err, io.EOF) && root == nil:
+			return nil, errors.New("the file is empty: it needs writes or reads")
+		case errors.Is(err, io.EOF):
+			return root, nil
+		case err != nil:
+			return nil, reword(err)
+		case isNull(document.Content[0]):
+		case root != nil:
+			return nil, mistakeAt(&document, "a service file holds one YAML document")
+		default:
+			root = document.Content[0]
+		}
+	}
+}
+
 func (f *File) parse(data []byte) error {
-	var document, second yaml.Node
-	decoder := yaml.NewDecoder(bytes.NewReader(data))
-	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-		return errors.New("the file is empty: it needs writes or reads")
-	} else if err != nil {
+	root, err := readDocument(data)
+	if err != nil {
 		return err
 	}
-	if err := decoder.Decode(&second); err == nil && !isNull(second.Content[0]) {
-		return mistakeAt(&second, "a service file holds one YAML document")
-	} else if err != nil && !errors.Is(err, io.EOF) {
-		return err
-	}
-	// The library finds repeated keys and runaway aliases only when it decodes.
-	if err := document.Decode(new(any)); err != nil {
-		return err
-	}
-	root := document.Content[0]
 	var callers *yaml.Node
-	err := readFields(root, "the file", fields{
+	err = readFields(root, "the file", fields{
 		"migrations": func(n *yaml.Node) error {
 			return readList(n, "migrations", func(item *yaml.Node) error {
 				f.migrations = append(f.migrations, source{})
@@ -148,7 +159,12 @@ func (f *File) readOperations(n *yaml.Node, writes bool) error {
 
 func (op *Operation) read(n *yaml.Node) error {
 	known := fields{
-		"description": func(n *yaml.Node) error { op.Description = n.Value; return nil },
+		"description": func(n *yaml.Node) error {
+			if op.Description = n.Value; n.Kind != yaml.ScalarNode {
+				return mistakeAt(n, "description must be text")
+			}
+			return nil
+		},
 		"params": func(n *yaml.Node) error {
 			return readMap(n, "params", func(key, value *yaml.Node) error {
 				p, err := readParam(key, value)

@@ -28,6 +28,7 @@ type Param struct {
 	// Schema is the JSON Schema as it was written.
 	Schema   map[string]any
 	compiled *jsonschema.Schema
+	node     *yaml.Node
 	// fractional is set if it is declared as a number, and so must not divide like an integer.
 	fractional bool
 }
@@ -79,7 +80,7 @@ func readParam(key, value *yaml.Node) (*Param, error) {
 	if !ok {
 		return nil, mistakeAt(key, "parameter %q needs a JSON Schema, such as {type: string}", key.Value)
 	}
-	p := &Param{Name: key.Value, Schema: schema}
+	p := &Param{Name: key.Value, Schema: schema, node: key}
 	meta, err := strictMeta()
 	if err == nil {
 		err = explain(meta.Validate(schema))

@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"database/sql"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -79,8 +80,16 @@ func readIsolation(n *yaml.Node) (string, error) {
 
 var stepVerbs = []string{"SELECT", "INSERT", "UPDATE", "DELETE", "WITH", "VALUES", "REPLACE", "MERGE"}
 
+// placeholder shows in the name that SQLite gives to a column such as ":a + 1".
+var placeholder = regexp.MustCompile(`\?\d`)
+
 // compile replaces each :name with a placeholder and has the database check the SQL.
 func (op *Operation) compile(ctx context.Context, d *store.Dialect, db store.Describer) error {
+	for _, p := range op.Params {
+		if _, err := p.toSQL(d, p.Schema["default"]); err != nil {
+			return mistakeAt(p.node, "the default of parameter %q: %w", p.Name, err)
+		}
+	}
 	for i, s := range op.steps {
 		if err := op.rewrite(d, i); err != nil {
 			return err
@@ -104,6 +113,9 @@ func (op *Operation) compile(ctx context.Context, d *store.Dialect, db store.Des
 		for j, c := range s.columns {
 			if (last || s.as.node != nil) && columnIndex(s.columns, c.Name) < j {
 				return mistakeAt(s.node, "two columns are named %q; rename one with AS", c.Name)
+			}
+			if last && placeholder.MatchString(c.Name) && !strings.Contains(s.text, c.Name) {
+				return mistakeAt(s.node, "column %d of the result would be called %q; name it with AS", j+1, c.Name)
 			}
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/semel-go/semel/internal/sqltext"
+	"github.com/semel-go/semel/internal/strictjson"
 )
 
 // mistake is an error at a line of the file.
@@ -30,10 +31,28 @@ func (f *File) locate(err error) error {
 	if m, ok := errors.AsType[mistake](err); ok {
 		return fmt.Errorf("%s: line %d: %w", f.path, m.line, m.error)
 	}
+	return fmt.Errorf("%s: %w", f.path, err)
+}
+
+// remedies holds advice for the library's commonest errors, which do not name their cause.
+var remedies = map[string]string{
+	"found character that cannot start any token":    "indent with spaces, not tabs, and quote text that starts with `, @ or %",
+	"mapping values are not allowed in this context": "check the indentation and that a plain space follows each colon, and quote text that holds \": \"",
+}
+
+// reword makes an error of the YAML library read like the other mistakes.
+func reword(err error) error {
 	if e, ok := errors.AsType[*yaml.TypeError](err); ok {
-		return fmt.Errorf("%s: %s", f.path, e.Errors[0])
+		return errors.New(e.Errors[0])
 	}
-	return fmt.Errorf("%s: %s", f.path, strings.TrimPrefix(err.Error(), "yaml: "))
+	message := strings.TrimPrefix(err.Error(), "yaml: ")
+	for problem, remedy := range remedies {
+		if line, found := strings.CutSuffix(message, problem); found {
+			// The library leaves out the number of the first line.
+			return fmt.Errorf("%s%s: %s", cmp.Or(line, "line 1: "), problem, remedy)
+		}
+	}
+	return errors.New(message)
 }
 
 func resolve(n *yaml.Node) *yaml.Node {
@@ -52,14 +71,16 @@ func readMap(n *yaml.Node, what string, f func(key, value *yaml.Node) error) err
 	}
 	var entries map[string]yaml.Node
 	if err := n.Decode(&entries); err != nil {
-		return err
+		return reword(err)
 	}
 	keys := make(map[string]*yaml.Node, len(entries))
 	for name, value := range entries {
 		keys[name] = &yaml.Node{Value: name, Line: value.Line, Column: value.Column}
 	}
 	for i := 0; i < len(n.Content); i += 2 {
-		if key := n.Content[i]; keys[key.Value] != nil {
+		if key := n.Content[i]; isNull(key) { // The library has dropped the entry.
+			return mistakeAt(key, "YAML reads the name %q as no name: quote it", key.Value)
+		} else if keys[key.Value] != nil {
 			keys[key.Value] = key
 		}
 	}
@@ -154,7 +175,11 @@ func toJSON(n *yaml.Node) (_ any, err error) {
 		if !json.Valid([]byte(number)) { // 010 is eight to some readers of YAML and ten to others.
 			return nil, mistakeAt(n, "write the number %s as JSON would, or quote it if it is text", n.Value)
 		}
-		return json.Number(number), nil
+		value, err := strictjson.Parse([]byte(number))
+		if err != nil {
+			return nil, mistakeAt(n, "the number %.40s has too many digits", n.Value)
+		}
+		return value, nil
 	}
 	return n.Value, nil
 }

@@ -104,32 +104,64 @@ var english = message.NewPrinter(language.English)
 
 // explain reduces a validator's error to its first cause.
 func explain(err error) error {
-	e, ok := errors.AsType[*jsonschema.ValidationError](err)
-	if !ok {
-		return err
+	if e, ok := errors.AsType[*jsonschema.ValidationError](err); ok {
+		return fmt.Errorf("%.400s", firstCause(e))
 	}
-	for len(e.Causes) > 0 {
-		e = e.Causes[0]
-	}
-	cause := e.ErrorKind.LocalizedString(english)
-	if _, ok := e.ErrorKind.(*kind.FalseSchema); ok {
+	return err
+}
+
+func firstCause(e *jsonschema.ValidationError) string {
+	var cause string
+	// The library prints numbers as floats, so that a value and its limit can look alike.
+	switch k := e.ErrorKind.(type) {
+	case *kind.Minimum:
+		cause = "must be at least " + decimal(k.Want)
+	case *kind.Maximum:
+		cause = "must be at most " + decimal(k.Want)
+	case *kind.ExclusiveMinimum:
+		cause = "must be above " + decimal(k.Want)
+	case *kind.ExclusiveMaximum:
+		cause = "must be below " + decimal(k.Want)
+	case *kind.FalseSchema:
 		cause = "unknown, or not allowed"
+	case *kind.AnyOf, *kind.OneOf: // Any one of the causes would do.
+		causes := make([]string, len(e.Causes))
+		for i, c := range e.Causes {
+			causes[i] = firstCause(c)
+		}
+		if len(causes) > 0 {
+			return strings.Join(causes, "; or ")
+		}
+	}
+	if len(e.Causes) > 0 {
+		return firstCause(e.Causes[0])
+	}
+	if cause == "" {
+		cause = e.ErrorKind.LocalizedString(english)
 	}
 	if len(e.InstanceLocation) > 0 {
-		return fmt.Errorf("%.100s: %.300s", strings.Join(e.InstanceLocation, "."), cause)
+		return fmt.Sprintf("%.100s: %s", strings.Join(e.InstanceLocation, "."), cause)
 	}
-	return fmt.Errorf("%.300s", cause)
+	return cause
+}
+
+func decimal(r *big.Rat) string {
+	digits, _ := r.FloatPrec()
+	return r.FloatString(digits)
 }
 
 // FromText returns the value that text, from a query string, stands for: itself if the
 // schema allows that, and otherwise what it means as JSON.
 func (p *Param) FromText(text string) any {
-	if p.compiled.Validate(text) != nil {
-		if value, err := strictjson.Parse([]byte(text)); err == nil {
-			return value
-		}
+	onlyText := p.compiled.Types != nil && slices.Equal(p.compiled.Types.ToStrings(), []string{"string"})
+	if onlyText || p.compiled.Validate(text) == nil {
+		return text
 	}
-	return text
+	value, err := strictjson.Parse([]byte(text))
+	if _, quoted := value.(string); err != nil || quoted {
+		return text
+	}
+	return value
 }
 
 // Param returns the parameter of that name, or nil.

@@ -1,8 +1,10 @@
 package server
 
 import (
+	"bytes"
 	_ "embed"
 	"encoding/json"
+	"maps"
 	"strings"
 
 	"github.com/semel-go/semel/internal/service"
@@ -70,10 +72,21 @@ func describeOperation(op *service.Operation, status string) object {
 	return object{"operationId": op.Name, "description": op.Description, "responses": answers}
 }
 
+// embed returns a parameter's schema for use inside the document. Without an $id of its
+// own, a $ref in it would be looked up from the document's root.
+func embed(op *service.Operation, p *service.Param) object {
+	if text, _ := json.Marshal(p.Schema); !bytes.Contains(text, []byte(`"$ref":`)) {
+		return p.Schema
+	}
+	schema := object{"$id": "urn:semel:param:" + op.Name + ":" + p.Name}
+	maps.Copy(schema, p.Schema)
+	return schema
+}
+
 func describeWrite(op *service.Operation) object {
 	properties, required := object{}, []string{}
 	for _, p := range op.Params {
-		if properties[p.Name] = p.Schema; p.Required() {
+		if properties[p.Name] = embed(op, p); p.Required() {
 			required = append(required, p.Name)
 		}
 	}
@@ -89,9 +102,9 @@ func describeRead(op *service.Operation) object {
 	for _, p := range op.Params {
 		parameter := object{"name": p.Name, "in": "query", "required": p.Required()}
 		if kind := p.Schema["type"]; kind == "array" || kind == "object" {
-			parameter["content"] = object{"application/json": object{"schema": p.Schema}}
+			parameter["content"] = object{"application/json": object{"schema": embed(op, p)}}
 		} else {
-			parameter["schema"] = p.Schema
+			parameter["schema"] = embed(op, p)
 		}
 		parameters = append(parameters, parameter)
 	}

@@ -3,7 +3,9 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
+	"net"
 	"runtime"
 	"time"
 
@@ -35,6 +37,9 @@ func serveCommand() *cobra.Command {
 			case flags.retention <= 0 || flags.maxBody <= 0:
 				return errors.New("--retention and --max-body must be above zero")
 			}
+			if _, _, err := net.SplitHostPort(flags.listen); err != nil {
+				return fmt.Errorf("--listen takes HOST:PORT, such as 127.0.0.1:8080: %w", err)
+			}
 			return nil
 		},
 		RunE: action(func(cmd *cobra.Command, args []string) error {
@@ -43,7 +48,7 @@ func serveCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&flags.db, "db", "semel.db", "SQLite file, created if it is missing")
 	cmd.Flags().StringVar(&flags.listen, "listen", "127.0.0.1:8080", "address to listen on, as HOST:PORT")
-	cmd.Flags().DurationVar(&flags.retention, "retention", 30*24*time.Hour, "how long a receipt keeps its result")
+	cmd.Flags().DurationVar(&flags.retention, "retention", 30*24*time.Hour, "how long a receipt keeps its result, in h, m or s")
 	cmd.Flags().Int64Var(&flags.maxBody, "max-body", wire.DefaultMaxBody, "size of the largest request body, in bytes")
 	return cmd
 }

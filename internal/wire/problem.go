@@ -3,6 +3,7 @@
 package wire
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -159,6 +160,9 @@ func Explain(ctx context.Context, log *slog.Logger, purpose string, err error) *
 	}
 	failure := store.Classify(err)
 	reason := failure.Reason
+	if failure.Class == store.Unavailable && failure.Cause != nil { // A full disk may lie beneath a lost transaction.
+		reason = cmp.Or(store.Classify(failure.Cause).Reason, reason)
+	}
 	if reason == "" && errors.Is(err, context.DeadlineExceeded) {
 		reason = "the request ran out of time"
 	} else if reason == "" {

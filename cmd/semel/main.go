@@ -40,8 +40,10 @@ func main() {
 	}
 	root.AddCommand(serveCommand())
 
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
+	// By the time the command hears of a signal, a second one ends the process at once.
+	ctx, cancel := context.WithCancel(context.Background())
+	signalled, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(signalled, func() { stop(); cancel() })
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return

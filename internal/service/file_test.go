@@ -66,7 +66,8 @@ func TestMigrationsRunOnce(t *testing.T) {
 func TestTablesThatExistAlready(t *testing.T) {
 	t.Parallel()
 	d := servertest.Database(t)
-	text := sound[strings.Index(sound, "writes:"):]
+	_, operations, _ := strings.Cut(sound, "writes:")
+	text := "writes:" + operations
 	refuses(t, d, text, 6, "notes")
 	testdb.Exec(t, d.Audit(t), "CREATE TABLE notes (id BIGINT, body TEXT)", "INSERT INTO notes VALUES (7, '')")
 	run(t, d, text).gives("list", `{}`, `{"rows":[{"id":7}]}`)

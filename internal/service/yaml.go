@@ -35,7 +35,7 @@ func (f *File) locate(err error) error {
 }
 
 // remedies holds advice for the library's commonest errors, which do not name their cause.
-var remedies = map[string]string{
+var remedies = map[string]string{ //nolint:gosec // The token is one of YAML's, and no credential.
 	"found character that cannot start any token":    "indent with spaces, not tabs, and quote text that starts with `, @ or %",
 	"mapping values are not allowed in this context": "check the indentation and that a plain space follows each colon, and quote text that holds \": \"",
 }

@@ -49,8 +49,10 @@ func decode(body []byte, into any) error {
 	if body = bytes.TrimPrefix(body, []byte("\uFEFF")); len(body) == 0 {
 		return nil
 	}
-	if _, err := strictjson.Parse(body); err != nil {
+	if value, err := strictjson.Parse(body); err != nil {
 		return err
+	} else if strictjson.NamesCollide(value) {
+		return errors.New("two fields differ only in letter case")
 	}
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.DisallowUnknownFields()

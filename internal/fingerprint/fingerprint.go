@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/semel-go/semel/internal/strictjson"
 )
@@ -68,26 +67,8 @@ func (f form) tree(value any) form {
 // json adds JSON that somebody else will decode. Where the order of its fields could
 // change what they read, its bytes count as they are.
 func (f form) json(data []byte) form {
-	if value, err := strictjson.Parse(data); err == nil && !namesCollide(value) {
+	if value, err := strictjson.Parse(data); err == nil && !strictjson.NamesCollide(value) {
 		return f.tree(value)
 	}
 	return f.text('b', string(data))
-}
-
-// namesCollide reports two fields of one object that encoding/json takes for the same.
-func namesCollide(value any) bool {
-	switch v := value.(type) {
-	case []any:
-		return slices.ContainsFunc(v, namesCollide)
-	case map[string]any:
-		folded := make(map[string]bool, len(v))
-		for name, element := range v {
-			name = strings.ToUpper(strings.ToLower(name))
-			if folded[name] || namesCollide(element) {
-				return true
-			}
-			folded[name] = true
-		}
-	}
-	return false
 }

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf16"
@@ -154,4 +155,22 @@ func (r *reader) number() (json.Number, error) {
 		return "", fmt.Errorf("the number at byte %d has more than %d digits", start+1, maxNumber)
 	}
 	return json.Number(number), nil
+}
+
+// NamesCollide reports, in a value from Parse, two fields of one object that encoding/json takes for the same.
+func NamesCollide(value any) bool {
+	switch v := value.(type) {
+	case []any:
+		return slices.ContainsFunc(v, NamesCollide)
+	case map[string]any:
+		folded := make(map[string]bool, len(v))
+		for name, element := range v {
+			name = strings.ToUpper(strings.ToLower(name))
+			if folded[name] || NamesCollide(element) {
+				return true
+			}
+			folded[name] = true
+		}
+	}
+	return false
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -38,7 +39,7 @@ func main() {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(serveCommand())
+	root.AddCommand(serveCommand(), migrateCommand())
 
 	// By the time the command hears of a signal, a second one ends the process at once.
 	ctx, cancel := context.WithCancel(context.Background())
@@ -48,7 +49,7 @@ func main() {
 	if err == nil {
 		return
 	}
-	fmt.Fprintln(os.Stderr, "semel:", err)
+	fmt.Fprintln(os.Stderr, "semel:", strings.TrimPrefix(err.Error(), "semel: "))
 	if _, failed := errors.AsType[failure](err); failed {
 		os.Exit(exitFailure)
 	}

@@ -28,14 +28,13 @@ func TestMain(m *testing.M) {
 	if err != nil {
 		panic(err)
 	}
-	defer os.RemoveAll(folder)
 	binary = filepath.Join(folder, "semel")
 	info, _ := debug.ReadBuildInfo()
 	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 	if out, err := exec.Command("go", "build", fmt.Sprint("-race=", race), "-buildvcs=false", "-o", binary, ".").CombinedOutput(); err != nil {
 		panic(fmt.Sprintf("building the command: %v\n%s", err, out))
 	}
-	m.Run()
+	testdb.Main(servertest.Twice{M: m, After: func() { _ = os.RemoveAll(folder) }})
 }
 
 func command(ctx context.Context, args ...string) *exec.Cmd {

@@ -18,9 +18,10 @@ import (
 )
 
 type serveFlags struct {
-	db, listen string
-	retention  time.Duration
-	maxBody    int64
+	databaseFlags
+	listen    string
+	retention time.Duration
+	maxBody   int64
 }
 
 func serveCommand() *cobra.Command {
@@ -46,7 +47,7 @@ func serveCommand() *cobra.Command {
 			return serve(cmd.Context(), args[0], flags, slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil)))
 		}),
 	}
-	cmd.Flags().StringVar(&flags.db, "db", "semel.db", "SQLite file, created if it is missing")
+	flags.addTo(cmd, "semel.db")
 	cmd.Flags().StringVar(&flags.listen, "listen", "127.0.0.1:8080", "address to listen on, as HOST:PORT")
 	cmd.Flags().DurationVar(&flags.retention, "retention", 30*24*time.Hour, "how long a receipt keeps its result, in h, m or s")
 	cmd.Flags().Int64Var(&flags.maxBody, "max-body", wire.DefaultMaxBody, "size of the largest request body, in bytes")
@@ -74,12 +75,12 @@ func serve(ctx context.Context, path string, flags serveFlags, log *slog.Logger)
 	}
 	defer listener.Close()
 
-	db, err := openDatabase(flags.db)
+	db, err := flags.open()
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, db.Close()) }()
-	s, err := service.Start(ctx, file, db, semel.Config{Retention: flags.retention, Logger: log})
+	s, err := service.Start(ctx, file, db, semel.Config{Schema: flags.schema, Retention: flags.retention, Logger: log})
 	if err != nil {
 		return err
 	}

@@ -81,6 +81,10 @@ func TestExitCodes(t *testing.T) {
 		{serve(bank, "--db", bank), 1, "not a database"},
 		{serve(bank, "--db", filepath.Join("missing", "x.db")), 1, "x.db"},
 		{serve(bank, "--db", "mysql://me:secret@127.0.0.1:1/shop"), 1, "--db takes"},
+		{serve(bank, "--db", "host=127.0.0.1 password=secret"), 1, "--db takes"},
+		{serve(bank, "--db", "postgres://me:secret%@127.0.0.1:1/shop"), 1, "percent-encode"},
+		{serve(bank, "--schema", "semel"), 1, "only PostgreSQL has schemas"},
+		{[]string{"migrate"}, 2, "needs --db"},
 	} {
 		ctx, cancel := context.WithTimeout(t.Context(), servertest.Patience)
 		var stdout, stderr strings.Builder

@@ -17,7 +17,7 @@ import (
 	"github.com/semel-go/semel/internal/wire"
 )
 
-func TestMain(m *testing.M) { testdb.Main(m) }
+func TestMain(m *testing.M) { testdb.Main(servertest.Twice{M: m}) }
 
 // setup says what to serve. Its zero value is the bank on a new database.
 type setup struct {

@@ -13,7 +13,7 @@ import (
 	"github.com/semel-go/semel/internal/testdb"
 )
 
-func TestMain(m *testing.M) { testdb.Main(m) }
+func TestMain(m *testing.M) { testdb.Main(servertest.Twice{M: m}) }
 
 // start does what semel serve does before it answers.
 func start(t *testing.T, d testdb.Database, text string) (*service.Service, error) {

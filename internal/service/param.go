@@ -206,10 +206,31 @@ func (op *Operation) bind(d *store.Dialect, sent map[string]any) ([]any, error) 
 	return values, nil
 }
 
-func (p *Param) toSQL(_ *store.Dialect, value any) (any, error) {
+// sqlType returns the PostgreSQL type of a parameter that is a number or a boolean, or null.
+func (p *Param) sqlType() string {
+	if p.compiled.Types == nil {
+		return ""
+	}
+	types := slices.DeleteFunc(p.compiled.Types.ToStrings(), func(t string) bool { return t == "null" })
+	return map[string]string{"integer": "bigint", "number": "numeric", "number integer": "numeric", "boolean": "boolean"}[strings.Join(types, " ")]
+}
+
+// toSQL gives PostgreSQL every value as text, which it reads exactly into any type.
+func (p *Param) toSQL(d *store.Dialect, value any) (any, error) {
 	switch v := value.(type) {
 	case json.Number:
-		return p.number(string(v))
+		if d == store.SQLite {
+			return p.number(string(v))
+		}
+		if p.sqlType() != "bigint" {
+			return string(v), nil
+		}
+		n, err := p.number(string(v))
+		return fmt.Sprint(n), err
+	case bool:
+		if d == store.Postgres {
+			return strconv.FormatBool(v), nil
+		}
 	case map[string]any, []any:
 		data, err := json.Marshal(v)
 		return string(data), err

@@ -9,7 +9,6 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/semel-go/semel/internal/sqltext"
 	"github.com/semel-go/semel/internal/store"
 )
 
@@ -24,20 +23,6 @@ type step struct {
 	refs    []ref
 	columns []store.Column
 }
-
-// ref says where the value of a :name comes from.
-type ref struct {
-	// param is an index into the operation's Params, or one of the two constants.
-	param int
-	// step and column name a value that an earlier step read.
-	step   int
-	column string
-}
-
-const (
-	fromCaller = -1
-	fromStep   = -2
-)
 
 func readStep(n *yaml.Node) (*step, error) {
 	s := &step{}
@@ -77,8 +62,6 @@ func readIsolation(n *yaml.Node) (string, error) {
 	}
 	return name, nil
 }
-
-var stepVerbs = []string{"SELECT", "INSERT", "UPDATE", "DELETE", "WITH", "VALUES", "REPLACE", "MERGE"}
 
 // placeholder shows in the name that SQLite gives to a column such as ":a + 1".
 var placeholder = regexp.MustCompile(`\?\d`)
@@ -128,69 +111,6 @@ func (op *Operation) stepIndex(name string) int {
 
 func columnIndex(columns []store.Column, name string) int {
 	return slices.IndexFunc(columns, func(c store.Column) bool { return c.Name == name })
-}
-
-func (op *Operation) rewrite(d *store.Dialect, index int) error {
-	s := op.steps[index]
-	text, rest := sqltext.Cut(s.text)
-	if rest != "" {
-		return mistakeAt(s.node, "a step holds one statement; make a step of each")
-	}
-	var tokens []sqltext.Token
-	for scanner := (sqltext.Scanner{SQL: text}); len(tokens) == 0 || tokens[len(tokens)-1].Kind != sqltext.End; {
-		tokens = append(tokens, scanner.Next())
-	}
-	if !slices.ContainsFunc(stepVerbs, tokens[0].Is) {
-		return mistakeAt(s.node, "a step must be a SELECT, INSERT, UPDATE or DELETE, and this one starts with %q", tokens[0].Text)
-	}
-	// joined reports a word that follows tokens[i] without a gap.
-	joined := func(i int) bool {
-		return tokens[i+1].Kind == sqltext.Word && tokens[i+1].Pos == tokens[i].Pos+len(tokens[i].Text)
-	}
-	var out strings.Builder
-	s.refs = nil
-	copied := 0
-	for i := 0; tokens[i].Kind != sqltext.End; i++ {
-		t := tokens[i]
-		if t.Is("?") || t.Is("@") && joined(i) || t.Kind == sqltext.Word && t.Text[0] == '$' {
-			return mistakeAt(s.node, "write a parameter as :name, not with %q", t.Text[:1])
-		}
-		if !t.Is(":") || !joined(i) {
-			continue
-		}
-		i++
-		name, column := tokens[i].Text, ""
-		if tokens[i+1].Is(".") && joined(i+1) {
-			i += 2
-			column = tokens[i].Text
-		}
-		r, err := op.resolve(index, name, column)
-		if err != nil {
-			return err
-		}
-		s.refs = append(s.refs, r)
-		out.WriteString(text[copied:t.Pos] + d.Parameter(len(s.refs)))
-		copied = tokens[i].Pos + len(tokens[i].Text)
-	}
-	s.sql = out.String() + text[copied:]
-	return nil
-}
-
-func (op *Operation) resolve(index int, name, column string) (ref, error) {
-	at, param, from := op.steps[index].node, op.paramIndex(name), op.stepIndex(name)
-	switch {
-	case column == "" && name == "caller":
-		return ref{param: fromCaller}, nil
-	case column == "" && param >= 0:
-		return ref{param: param}, nil
-	case column == "":
-		return ref{}, mistakeAt(at, ":%s is not among the params of %q", name, op.Name)
-	case from < 0 || from >= index:
-		return ref{}, mistakeAt(at, ":%s.%s needs an earlier step with \"as: %s\"", name, column, name)
-	case columnIndex(op.steps[from].columns, column) < 0:
-		return ref{}, mistakeAt(at, ":%s.%s: the step named %q returns no column %q", name, column, name, column)
-	}
-	return ref{param: fromStep, step: from, column: column}, nil
 }
 
 // Result returns the names of the result's columns, and whether it has many rows.

@@ -75,6 +75,15 @@ func (s *Scanner) Next() Token {
 	return Token{kind, s.SQL[start:s.pos], start}
 }
 
+// All returns the remaining tokens, and last the one of Kind End.
+func (s Scanner) All() []Token {
+	tokens := []Token{s.Next()}
+	for tokens[len(tokens)-1].Kind != End {
+		tokens = append(tokens, s.Next())
+	}
+	return tokens
+}
+
 func (s *Scanner) skipBlank() {
 	for s.pos < len(s.SQL) {
 		switch c := s.SQL[s.pos]; {

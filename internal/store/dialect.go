@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/semel-go/semel/internal/sqltext"
 )
 
 // Dialect is how one kind of database differs, as data.
@@ -39,6 +41,11 @@ var (
 		hasTable: "SELECT 1 WHERE to_regclass($1::text) IS NOT NULL",
 	}
 )
+
+// Scan returns a scanner of SQL in this dialect.
+func (d *Dialect) Scan(text string) sqltext.Scanner {
+	return sqltext.Scanner{SQL: text, Postgres: d == Postgres}
+}
 
 // Parameter returns the placeholder of the nth argument, counted from 1.
 func (d *Dialect) Parameter(n int) string { return d.mark + strconv.Itoa(n) }

@@ -82,16 +82,20 @@ func (p Plan) version(ctx context.Context, tx Tx) (int, error) {
 		return 0, &NewerError{Stored: len(sums), Known: len(p.Steps)}
 	}
 	for i, sum := range sums {
-		if sum != checksum(p.Steps[i]) {
+		if sum != p.checksum(i) {
 			return 0, &StepError{i, errEdited}
 		}
 	}
 	return len(sums), nil
 }
 
-// checksum ignores white space, so that reformatting a step is no edit.
-func checksum(step string) string {
-	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(strings.Fields(step), ""))))
+// checksum covers a step's tokens, so that new layout or comments are no edit.
+func (p Plan) checksum(i int) string {
+	hash := sha256.New()
+	for _, token := range p.Schema.Scan(p.Steps[i]).All() {
+		hash.Write([]byte(token.Text + "\x00"))
+	}
+	return fmt.Sprintf("%x", hash.Sum(nil))
 }
 
 // Apply runs the pending steps in one transaction. Processes that start together
@@ -164,7 +168,7 @@ func (p Plan) step(i int) (step, record string) {
 	if step = p.Steps[i]; p.Own {
 		step = p.Schema.SQL(step)
 	}
-	return step, p.Schema.SQL(fmt.Sprintf("INSERT INTO SCHEMA.semel_migrations (plan, version, checksum) VALUES ('%s', %d, '%s')", p.Name, i+1, checksum(p.Steps[i])))
+	return step, p.Schema.SQL(fmt.Sprintf("INSERT INTO SCHEMA.semel_migrations (plan, version, checksum) VALUES ('%s', %d, '%s')", p.Name, i+1, p.checksum(i)))
 }
 
 // Script returns the SQL that Apply would run on a database that has none of the plan.

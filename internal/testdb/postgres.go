@@ -24,7 +24,7 @@ var shared struct {
 }
 
 // Main runs a package's tests and then stops the PostgreSQL that they started.
-func Main(m *testing.M) {
+func Main(m interface{ Run() int }) {
 	code := m.Run()
 	stopBouncer()
 	if shared.server != nil {

@@ -10,8 +10,41 @@ import (
 	"github.com/semel-go/semel/internal/testdb"
 )
 
+// onPostgres is set for the second run of a package's tests.
+var onPostgres bool
+
+// Twice runs a package's tests on SQLite and then on PostgreSQL. Pass it to testdb.Main.
+type Twice struct {
+	M *testing.M
+	// After runs at the end, if it is set.
+	After func()
+}
+
+// Run returns the exit code.
+func (t Twice) Run() int {
+	if t.After != nil {
+		defer t.After()
+	}
+	code := t.M.Run()
+	onPostgres = true
+	return max(code, t.M.Run())
+}
+
 // Database returns an empty database, for a test that must pass on every kind.
-func Database(t *testing.T) testdb.Database { return SQLite(t) }
+func Database(t *testing.T) testdb.Database {
+	t.Helper()
+	if onPostgres {
+		t.Log("on PostgreSQL")
+		return Postgres(t)
+	}
+	return SQLite(t)
+}
+
+// Postgres returns an empty database, for a test of what is particular to PostgreSQL.
+func Postgres(t *testing.T) testdb.Database {
+	t.Helper()
+	return testdb.Database{Tuned: true, Postgres: true, Address: testdb.PostgresURL(t)}
+}
 
 // SQLite returns an empty database, for a test of what is particular to SQLite.
 func SQLite(t *testing.T) testdb.Database {

@@ -53,6 +53,11 @@ type Config struct {
 	MaxWAL int64
 }
 
+const groupSize = 1024
+
+// groupAge is a variable so that tests can form a group on a machine of any speed.
+var groupAge = 20 * time.Millisecond
+
 // Open opens or creates the database at path, with the default limits.
 func Open(path string) (*sql.DB, error) { return Config{}.Open(path) }
 
@@ -93,7 +98,7 @@ func (c Config) open(path string) (*database, error) {
 	if d.writer, err = openWriter(path, c); err != nil {
 		return nil, err
 	}
-	d.queue = group.New(d.writer, group.Limits{Line: c.MaxQueue, Wait: c.MaxWait, Hold: c.MaxHold})
+	d.queue = group.New(d.writer, group.Limits{Line: c.MaxQueue, Wait: c.MaxWait, Hold: c.MaxHold, Size: groupSize, Age: groupAge})
 	if d.writer.checkpointer, err = startCheckpointer(path, d); err != nil {
 		return nil, errors.Join(err, d.writer.close())
 	}

@@ -158,7 +158,7 @@ func (m *Member) leave(keep bool) error {
 	if keep && err == nil {
 		g.kept++
 	}
-	room := m.ask.Mode == Shared && g.size < maxSize && time.Since(g.opened) < maxAge
+	room := m.ask.Mode == Shared && g.size < q.limits.Size && time.Since(g.opened) < q.limits.Age
 	if !room || !q.pass(g) {
 		m.close(true)
 	}

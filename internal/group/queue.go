@@ -69,13 +69,10 @@ type Limits struct {
 	Wait time.Duration
 	// Hold is the length of a turn.
 	Hold time.Duration
+	// A group stops taking members at this Size or Age, which bound its first member's wait.
+	Size int
+	Age  time.Duration
 }
-
-// A group stops taking members at these limits, which bound its first member's wait.
-const (
-	maxSize = 1024
-	maxAge  = 20 * time.Millisecond
-)
 
 // ErrClosed refuses work after Close.
 var ErrClosed = &store.Error{Class: store.Unavailable, Reason: "the database is closed"}

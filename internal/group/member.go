@@ -1,7 +1,9 @@
 package group
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"sync/atomic"
 	"time"
 
@@ -28,6 +30,8 @@ type Member struct {
 	lease   Lease
 	// first is set if no neighbour's work precedes this member's.
 	first bool
+	// culprit is set if it lost the group and has an error that says so. Read it after done.
+	culprit bool
 	// started is how long after its arrival the member got to work, or 0 before that.
 	started atomic.Int64
 
@@ -121,7 +125,7 @@ func (m *Member) Commit() error {
 		return m.lease.Err()
 	}
 	if err := m.leave(true); err != nil {
-		return err
+		return cmp.Or(m.awaitNeighbours(), err)
 	}
 	<-m.group.done
 	return m.group.err
@@ -130,15 +134,22 @@ func (m *Member) Commit() error {
 // Rollback undoes the member's work. It waits for the neighbours' work that the member
 // may have read, and returns an error of class Retry if that was lost.
 func (m *Member) Rollback() error {
-	if !m.lease.End(errEnded, m.queue.conn) {
+	if m.lease.End(errEnded, m.queue.conn) {
+		_ = m.leave(false) // If the undo failed, the whole group is rolled back.
+	} else if errors.Is(m.lease.Err(), errEnded) {
 		return nil
 	}
-	_ = m.leave(false) // If the undo failed, the whole group is rolled back.
+	// A member that was revoked after its last read waits too: it may be about to replay
+	// a neighbour's receipt.
+	return m.awaitNeighbours()
+}
+
+func (m *Member) awaitNeighbours() error {
 	if m.first {
 		return nil
 	}
 	<-m.group.done
-	if m.group.err != nil {
+	if m.group.err != nil && !m.culprit {
 		return errLost
 	}
 	return nil
@@ -152,6 +163,7 @@ func (m *Member) leave(keep bool) error {
 	q, g := m.queue, m.group
 	err := q.conn.Leave(keep)
 	if !q.conn.Alive() {
+		m.culprit = keep || err == nil // Nobody hears of an undo that failed.
 		m.close(false)
 		return err
 	}

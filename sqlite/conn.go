@@ -61,6 +61,9 @@ func (c *conn) route(ctx context.Context, call *call) (err error) {
 		}
 	}
 	if c.tx != nil {
+		if call.kind == savepoint {
+			call.sql = renameSavepoint(call.sql)
+		}
 		return call.in(ctx, c.tx, false)
 	}
 	switch call.kind {

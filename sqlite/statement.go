@@ -3,8 +3,10 @@ package sqlite
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/semel-go/semel/internal/sqltext"
+	"github.com/semel-go/semel/internal/store"
 )
 
 // kind says where a statement may run. It is read from the text, because a pragma takes
@@ -70,6 +72,19 @@ func classify(sql string) statement {
 		}
 	}
 	return s
+}
+
+// renameSavepoint keeps a statement from hiding or releasing its member's own savepoint.
+// An operation inside a caller's transaction sets one of the same name, and a rollback of
+// the member would stop there and leave the rest to be committed with the group.
+func renameSavepoint(sql string) string {
+	scanner := sqltext.Scanner{SQL: sql}
+	for t := scanner.Next(); t.Kind != sqltext.End; t = scanner.Next() {
+		if strings.EqualFold(strings.Trim(t.Text, "'\"`[]"), store.Savepoint) {
+			return sql[:t.Pos] + store.Savepoint + "_nested" + sql[t.Pos+len(t.Text):]
+		}
+	}
+	return sql
 }
 
 // readPragma reads "[schema.]name", then "= value" or "(value)" if there is one.

@@ -96,6 +96,9 @@ func (c *conn) ask(mode group.Mode) group.Ask {
 
 // alone runs a statement on the writer, outside any transaction.
 func (c *conn) alone(ctx context.Context, call *call) error {
+	if call.name == "busy_timeout" && call.value != "" {
+		return nil // Programs set it from habit. SQLite's wait would ignore contexts and MaxWait.
+	}
 	if call.name == "foreign_keys" {
 		if call.value != "" {
 			c.unchecked = !slices.Contains(on, call.value)

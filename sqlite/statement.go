@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -94,7 +95,8 @@ func readPragma(scanner *sqltext.Scanner) (name, value string) {
 		name = scanner.Next().Name()
 		scanner.Next()
 	}
-	return name, scanner.Next().Name()
+	t := scanner.Next()
+	return name, cmp.Or(t.Name(), t.Text) // '' is a value too: for synchronous, it means NORMAL.
 }
 
 // fixedPragmas holds the settings that the guarantees rest on, with their allowed values.
@@ -105,6 +107,7 @@ var fixedPragmas = map[string][]string{
 	"fullfsync":            on,
 	"checkpoint_fullfsync": on,
 	"wal_autocheckpoint":   {"0"},
+	"query_only":           {"off", "0", "false", "no"},
 }
 
 var on = []string{"on", "1", "true", "yes"}

@@ -162,7 +162,7 @@ func (c *call) in(ctx context.Context, t *transaction, hold bool) error {
 		case hold || cursor.prepared.writes:
 			c.rows, err = holdRows(cursor)
 		default:
-			c.rows = &liveRows{header: header{cursor.Rows}, cursor: cursor, turn: t.turn, unwatch: t.turn.Watch(ctx)}
+			c.rows = &liveRows{header: header{cursor.Rows}, cursor: cursor, turn: t.turn, ctx: ctx, unwatch: t.turn.Watch(ctx)}
 		}
 		return err
 	})
@@ -188,7 +188,7 @@ func (c *conn) BeginTx(ctx context.Context, opts driver.TxOptions) (_ driver.Tx,
 	}
 	if lent, ok := ctx.Value(lendKey{}).(*storeTx); ok {
 		c.tx = lent.transaction
-		return lentTx{c, lent}, nil
+		return lentTx{ctx, c, lent}, nil
 	}
 	// Every transaction is serializable, which satisfies any level asked for.
 	if opts.ReadOnly {

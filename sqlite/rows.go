@@ -2,6 +2,7 @@ package sqlite
 
 import (
 	"cmp"
+	"context"
 	"database/sql/driver"
 	"errors"
 	"io"
@@ -70,6 +71,7 @@ type liveRows struct {
 	header
 	cursor  *cursor
 	turn    turn
+	ctx     context.Context //nolint:containedctx // Next takes none.
 	unwatch func() bool
 	// owns is set if the turn was taken for this query alone.
 	owns bool
@@ -78,6 +80,10 @@ type liveRows struct {
 func (r *liveRows) Next(dest []driver.Value) error {
 	end := false
 	err := use(r.turn, func() error {
+		// A context that ended between two rows found nothing to interrupt.
+		if err := r.ctx.Err(); err != nil {
+			return err
+		}
 		err := r.cursor.Next(dest)
 		if end = errors.Is(err, io.EOF); end {
 			return nil

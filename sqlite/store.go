@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -83,6 +84,7 @@ type lendKey struct{}
 // lentTx is the driver's side of a handler's *sql.Tx. Ending it fails the transaction,
 // unless the store has ended that already.
 type lentTx struct {
+	ctx  context.Context //nolint:containedctx // database/sql rolls back when it ends, and does not say why.
 	conn *conn
 	tx   *storeTx
 }
@@ -95,7 +97,7 @@ func (l lentTx) Commit() error {
 func (l lentTx) Rollback() error {
 	l.conn.tx = nil
 	if l.tx.started.Load() {
-		l.tx.turn.Revoke(errNotYours)
+		l.tx.turn.Revoke(cmp.Or(l.ctx.Err(), errNotYours))
 	}
 	return nil
 }

@@ -43,10 +43,6 @@ func (n *native) send(sql string, s *store.Statement) error {
 	if err = n.bind(p, s.Args, memory); err == nil {
 		err = n.step(p, s)
 	}
-	// A write checks its constraints when it is reset.
-	if code := lib.Xsqlite3_reset(n.tls, p.handle); err == nil && code != lib.SQLITE_OK {
-		err = n.failure(code)
-	}
 	if err != nil || s.Each != nil {
 		return err
 	}
@@ -77,6 +73,10 @@ func (n *native) bind(p *prepared, args []any, memory uintptr) error {
 			size = copy(libc.GoBytes(memory, len(v)), v)
 			code = lib.Xsqlite3_bind_text(n.tls, p.handle, i, memory, int32(size), lib.SQLITE_STATIC)
 		case []byte:
+			if v == nil { // As in the drivers.
+				code = lib.Xsqlite3_bind_null(n.tls, p.handle, i)
+				break
+			}
 			size = copy(libc.GoBytes(memory, len(v)), v)
 			code = lib.Xsqlite3_bind_blob(n.tls, p.handle, i, memory, int32(size), lib.SQLITE_STATIC)
 		default:
@@ -101,7 +101,14 @@ func (n *native) unbind(p *prepared, args []any) {
 	}
 }
 
-func (n *native) step(p *prepared, s *store.Statement) error {
+func (n *native) step(p *prepared, s *store.Statement) (err error) {
+	// Deferred, because a write that a panic in Each left running would fail every later commit.
+	defer func() {
+		// A write checks its constraints when it is reset.
+		if code := lib.Xsqlite3_reset(n.tls, p.handle); err == nil && code != lib.SQLITE_OK {
+			err = n.failure(code)
+		}
+	}()
 	var row store.Row
 	for {
 		switch code := lib.Xsqlite3_step(n.tls, p.handle); {

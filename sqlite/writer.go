@@ -7,6 +7,7 @@ import (
 	"time"
 
 	modernc "modernc.org/sqlite"
+	lib "modernc.org/sqlite/lib"
 
 	"github.com/semel-go/semel/internal/group"
 	"github.com/semel-go/semel/internal/store"
@@ -40,6 +41,9 @@ func openWriter(path string, c Config) (*writer, error) {
 		"temp_store = MEMORY",
 		"cache_size = -32768",
 		"wal_autocheckpoint = 0", fmt.Sprint("journal_size_limit = ", min(keptWAL, c.MaxWAL)))
+	if e, ok := errors.AsType[coded](err); ok && e.Code() == lib.SQLITE_READONLY_DIRECTORY {
+		return nil, errors.New("the folder is read-only, and the write-ahead log must be made there")
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -172,7 +172,7 @@ func (f *fixture) begin(opts *sql.TxOptions) *sql.Tx {
 // rest. Its context never ends, so database/sql does not close it.
 func (f *fixture) leak(query func(string, ...any) (*sql.Rows, error), text string) (finish func() error) {
 	f.Helper()
-	rows, err := query(text)
+	rows, err := query(text) //nolint:rowserrcheck // finish returns it.
 	if err != nil || !rows.Next() {
 		f.Errorf("%s gave no row: %v", text, err)
 		return func() error { return err }

@@ -73,3 +73,18 @@ func TestSendFollowsTheSchema(t *testing.T) {
 		f.Errorf("the columns are %v, want %v", columns, want)
 	}
 }
+
+func TestSeamLooksAhead(t *testing.T) {
+	f := newFixture(t, sqlite.Config{}, traps)
+	f.is(f.onSeam("a", func(ctx context.Context, tx store.Tx) error {
+		d, err := tx.(store.Describer).Describe(ctx, `INSERT INTO late_children VALUES (1) RETURNING parent`)
+		if err != nil || !d.Writes || len(d.Columns) != 1 {
+			f.Errorf("the description is %+v, %v", d, err)
+		}
+		f.is(tx.CheckDeferred(ctx), nil)
+		f.is(tx.Send(ctx, &store.Statement{SQL: `INSERT INTO late_children VALUES (1)`}), nil)
+		f.is(tx.CheckDeferred(ctx), store.Constraint)
+		return nil
+	}), store.Constraint)
+	f.holds(`SELECT count(*) FROM late_children`, "0")
+}

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/semel-go/semel/internal/store"
 	"github.com/semel-go/semel/sqlite"
 )
 
@@ -46,6 +47,17 @@ func TestTableRebuildKeepsChildren(t *testing.T) {
 			f.must(err)
 			commit(f, tx, rebuild)
 			f.must(errorOf(conn.ExecContext(f.Context(), on)))
+		},
+		"Semel's own migration": func(f *fixture) {
+			s, err := store.Open(f.Context(), f.db)
+			f.must(err)
+			apply := func(script string) error {
+				tx, err := s.Begin(f.Context(), store.Options{Migration: true, Rebuild: true}, &store.Statement{SQL: script})
+				f.must(err)
+				return tx.Commit(f.Context())
+			}
+			f.says(apply(rebuild+`DELETE FROM parents`), "without its parent")
+			f.must(apply(rebuild))
 		},
 		"between other writes": func(f *fixture) {
 			tx := f.begin(nil)
@@ -144,6 +156,7 @@ func TestScripts(t *testing.T) {
 	f.says(errorOf(f.db.Exec(`DELETE FROM log; SELECT missing; DELETE FROM effects`)), "missing")
 	f.says(errorOf(f.db.Exec(`BEGIN; DELETE FROM effects; SELECT missing; COMMIT`)), "missing")
 	f.says(errorOf(f.db.Exec("DELETE FROM effects\x00 WHERE 0")), "NUL")
+	f.is(f.db.QueryRow(`-- nothing`).Scan(), sql.ErrNoRows)
 	f.says(errorOf(f.db.Exec(`SAVEPOINT s`)), "needs a transaction")
 	f.exec(`BEGIN; SAVEPOINT s; DELETE FROM effects; ROLLBACK TRANSACTION TO s; INSERT INTO blobs VALUES (1); RELEASE s; COMMIT`)
 	f.holds(`SELECT (SELECT count(*) FROM log) || (SELECT count(*) FROM effects) || (SELECT count(*) FROM blobs)`, "021")

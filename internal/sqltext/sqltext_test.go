@@ -67,3 +67,16 @@ func TestToken(t *testing.T) {
 		}
 	}
 }
+
+func TestCutPostgres(t *testing.T) {
+	for _, want := range []string{
+		"SELECT $$;$$, $a$ $$; $a$, $1, $2",
+		`SELECT E'\\', e'\';''', '\'`,
+		"SELECT /* /* ; */ ; */ a[1], '[', `",
+		"CREATE TRIGGER t AFTER INSERT ON a EXECUTE FUNCTION f()",
+	} {
+		if statement, rest := (sqltext.Scanner{SQL: want + "; END", Postgres: true}).Cut(); statement != want || rest != "END" {
+			t.Errorf("got %q, %q; want %q, END", statement, rest, want)
+		}
+	}
+}

@@ -17,7 +17,20 @@ func startDBOS(ctx context.Context, s *system, database string, _ int) error {
 		return err
 	}
 	s.onClose(db.Close)
-	app, err := dbos.NewContext(ctx, dbos.Config{AppName: "bench", SQLiteSystemDB: db, Logger: slog.New(slog.DiscardHandler)})
+	return launchDBOS(ctx, s, dbos.Config{SQLiteSystemDB: db}, db)
+}
+
+func startDBOSPostgres(ctx context.Context, s *system, database string, _ int) error {
+	pool, err := openPool(ctx, s, database)
+	if err != nil {
+		return err
+	}
+	return launchDBOS(ctx, s, dbos.Config{SystemDBPool: pool}, pool)
+}
+
+func launchDBOS[E dbos.Engine](ctx context.Context, s *system, config dbos.Config, db E) error {
+	config.AppName, config.Logger = "bench", slog.New(slog.DiscardHandler)
+	app, err := dbos.NewContext(ctx, config)
 	if err != nil {
 		return err
 	}

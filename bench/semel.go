@@ -3,8 +3,11 @@ package main
 import (
 	"context"
 	"database/sql"
+	"encoding/json"
+	"net/http"
 
 	"github.com/semel-go/semel"
+	"github.com/semel-go/semel/semelhttp"
 	"github.com/semel-go/semel/sqlite"
 )
 
@@ -13,8 +16,11 @@ func debitIn(ctx context.Context, tx *sql.Tx, d debit) (b balance, err error) {
 	return b, err
 }
 
-func openLedger(ctx context.Context, s *system, database string, stored int) (*semel.Ledger, error) {
-	db, err := sqlite.Open(database)
+// opener opens a database from its path or URL.
+type opener func(string) (*sql.DB, error)
+
+func openLedger(ctx context.Context, s *system, open opener, database string, stored int) (*semel.Ledger, error) {
+	db, err := open(database)
 	if err != nil {
 		return nil, err
 	}
@@ -28,17 +34,34 @@ func openLedger(ctx context.Context, s *system, database string, stored int) (*s
 		SELECT created, key, 'debit', 'local', 'applied', fingerprint, result FROM old`)
 }
 
-func startSemel(ctx context.Context, s *system, database string, stored int) error {
-	ledger, err := openLedger(ctx, s, database, stored)
-	if err != nil {
-		return err
+func startOperation[Tx any](open opener, handler func(context.Context, Tx, debit) (balance, error)) starter {
+	return func(ctx context.Context, s *system, database string, stored int) error {
+		ledger, err := openLedger(ctx, s, open, database, stored)
+		if err != nil {
+			return err
+		}
+		op := semel.Define(ledger, purpose, handler)
+		s.share(func(ctx context.Context, key string, d debit) error {
+			_, _, err := op.Do(ctx, caller, key, d)
+			return err
+		})
+		return nil
 	}
-	op := semel.Define(ledger, purpose, debitIn)
-	s.share(func(ctx context.Context, key string, d debit) error {
-		_, _, err := op.Do(ctx, caller, key, d)
-		return err
-	})
-	return nil
+}
+
+func middlewareHandler(ctx context.Context, s *system, database string, stored int) (http.Handler, error) {
+	ledger, err := openLedger(ctx, s, sqlite.Open, database, stored)
+	if err != nil {
+		return nil, err
+	}
+	receiver := semelhttp.New(ledger, semelhttp.Config{Caller: func(*http.Request) (string, error) { return caller, nil }})
+	return receiver.Middleware(purpose, semelhttp.Options{})(debitHandler(func(r *http.Request, d debit) ([]byte, error) {
+		b, err := debitIn(r.Context(), semelhttp.Tx[*sql.Tx](r.Context()), d)
+		if err != nil {
+			return nil, err
+		}
+		return json.Marshal(b)
+	})), nil
 }
 
 // startCeiling is Semel's driver with no receipts: the most that the ledger could reach.

@@ -16,6 +16,8 @@ import (
 	"regexp"
 	"strconv"
 	"time"
+
+	"github.com/semel-go/semel/sqlite"
 )
 
 //go:embed service.yaml
@@ -24,7 +26,7 @@ var serviceFile []byte
 // startSemelServe builds the real command and runs it.
 func startSemelServe(ctx context.Context, s *system, database string, stored int) error {
 	var filler system
-	_, err := openLedger(ctx, &filler, database, stored)
+	_, err := openLedger(ctx, &filler, sqlite.Open, database, stored)
 	if err = errors.Join(err, filler.close()); err != nil {
 		return err
 	}
@@ -40,7 +42,7 @@ func startSemelServe(ctx context.Context, s *system, database string, stored int
 }
 
 // startServer runs one of this program's own servers in a process of its own.
-func startServer(name string) func(context.Context, *system, string, int) error {
+func startServer(name string) starter {
 	return func(ctx context.Context, s *system, database string, stored int) error {
 		var filler system
 		_, err := servers[name](ctx, &filler, database, stored)
@@ -56,25 +58,33 @@ func startServer(name string) func(context.Context, *system, string, int) error 
 }
 
 var servers = map[string]func(ctx context.Context, s *system, database string, stored int) (http.Handler, error){
-	"by hand": byHandHandler,
+	"by hand":    byHandHandler,
+	"middleware": middlewareHandler,
 }
 
 func byHandHandler(ctx context.Context, s *system, database string, stored int) (http.Handler, error) {
 	h, err := openByHand(ctx, s, database, stored)
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return debitHandler(func(r *http.Request, d debit) ([]byte, error) {
+		return h.do(r.Context(), r.Header.Get("Idempotency-Key"), d)
+	}), err
+}
+
+// debitHandler is the HTTP around a debit.
+func debitHandler(do func(*http.Request, debit) ([]byte, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
 		var d debit
 		if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, 1<<20)).Decode(&d); err != nil || d.Amount < 1 {
 			http.Error(w, "bad request", http.StatusBadRequest)
 			return
 		}
-		result, err := h.do(r.Context(), r.Header.Get("Idempotency-Key"), d)
+		result, err := do(r, d)
 		if err != nil {
 			http.Error(w, err.Error(), http.StatusInternalServerError)
 			return
 		}
 		w.Header().Set("Content-Type", "application/json")
 		_, _ = w.Write(result)
-	}), err
+	}
 }
 
 func runServer(ctx context.Context, name, database string) error {

@@ -10,40 +10,57 @@ import (
 	"regexp"
 	"slices"
 	"text/tabwriter"
+
+	"github.com/semel-go/semel/internal/testdb/pgserver"
+	"github.com/semel-go/semel/postgres"
+	"github.com/semel-go/semel/sqlite"
 )
+
+// starter gets a database that holds the accounts, and first stores old receipts in it.
+type starter func(ctx context.Context, s *system, database string, stored int) error
 
 // contender is one way to do the work.
 type contender struct {
-	name string
-	// start gets a database that holds the accounts, and first stores old receipts in it.
-	start func(ctx context.Context, s *system, database string, stored int) error
+	name  string
+	start starter
 	// repeats is set if a key that is sent twice is applied twice.
 	repeats bool
 }
 
-// setting is one row of the results. Its first contender is compared with the others.
+// setting is one row of the results.
 type setting struct {
 	name       string
 	callers    int
 	stored     int
+	postgres   bool
 	contenders []contender
 }
 
 var (
-	semelGo   = contender{name: "Semel", start: startSemel}
-	byHand    = contender{name: "by hand", start: startByHand}
-	dbosGo    = contender{name: "DBOS", start: startDBOS}
-	ceiling   = contender{name: "no receipts", start: startCeiling, repeats: true}
-	semelCmd  = contender{name: "semel serve", start: startSemelServe}
-	byHandWeb = contender{name: "by hand", start: startServer("by hand")}
+	semelGo    = contender{name: "Semel", start: startOperation(sqlite.Open, debitIn)}
+	byHand     = contender{name: "by hand", start: startByHand}
+	dbosGo     = contender{name: "DBOS", start: startDBOS}
+	ceiling    = contender{name: "no receipts", start: startCeiling, repeats: true}
+	semelCmd   = contender{name: "semel serve", start: startSemelServe}
+	middleware = contender{name: "middleware", start: startServer("middleware")}
+	byHandWeb  = contender{name: "by hand", start: startServer("by hand")}
+
+	onPostgres = []contender{
+		{name: "Semel, *sql.Tx", start: startOperation(postgres.Open, debitIn)},
+		{name: "Semel, pgx.Tx", start: startOperation(postgres.Open, debitInPgx)},
+		{name: "Semel, foreign *sql.DB", start: startOperation(openForeign, debitIn)},
+		{name: "by hand", start: startByHandPgx},
+		{name: "DBOS", start: startDBOSPostgres},
+	}
 )
 
 var settings = []setting{
-	{"SQLite, Go API, 64 callers", 64, 0, []contender{semelGo, byHand, dbosGo, ceiling}},
-	{"SQLite, Go API, 256 callers, 1M receipts", 256, 1_000_000, []contender{semelGo, byHand, ceiling}},
-	{"SQLite, Go API, 1 caller", 1, 0, []contender{semelGo, byHand, dbosGo, ceiling}},
-	{"SQLite, HTTP, 64 connections", 64, 0, []contender{semelCmd, byHandWeb}},
-	{"SQLite, HTTP, 64 connections, 1M receipts", 64, 1_000_000, []contender{semelCmd, byHandWeb}},
+	{name: "SQLite, Go API, 64 callers", callers: 64, contenders: []contender{semelGo, byHand, dbosGo, ceiling}},
+	{name: "SQLite, Go API, 256 callers, 1M receipts", callers: 256, stored: 1_000_000, contenders: []contender{semelGo, byHand, ceiling}},
+	{name: "SQLite, Go API, 1 caller", callers: 1, contenders: []contender{semelGo, byHand, dbosGo, ceiling}},
+	{name: "SQLite, HTTP, 64 connections", callers: 64, contenders: []contender{semelCmd, middleware, byHandWeb}},
+	{name: "SQLite, HTTP, 64 connections, 1M receipts", callers: 64, stored: 1_000_000, contenders: []contender{semelCmd, byHandWeb}},
+	{name: "PostgreSQL, Go API, 64 callers", callers: 64, postgres: true, contenders: onPostgres},
 }
 
 // entrant is a contender in the course of a setting.
@@ -61,6 +78,15 @@ func (s setting) run(ctx context.Context, wanted *regexp.Regexp) (err error) {
 		return err
 	}
 	defer os.RemoveAll(dir)
+	create := func(name string) (string, error) { return filepath.Join(dir, name+".db"), nil }
+	if s.postgres {
+		server, err := pgserver.Start(*folder)
+		if err != nil {
+			return err
+		}
+		defer server.Remove()
+		create = func(name string) (string, error) { return createDatabase(server, name) }
+	}
 	var entrants []*entrant
 	for i, c := range s.contenders {
 		if !wanted.MatchString(c.name) {
@@ -69,7 +95,11 @@ func (s setting) run(ctx context.Context, wanted *regexp.Regexp) (err error) {
 		e := &entrant{contender: c}
 		entrants = append(entrants, e)
 		defer func() { err = errors.Join(err, e.close()) }()
-		if err := e.prepare(ctx, s, filepath.Join(dir, fmt.Sprint(i, ".db"))); err != nil {
+		database, err := create(fmt.Sprint("bench", i))
+		if err == nil {
+			err = e.prepare(ctx, s, database)
+		}
+		if err != nil {
 			return fmt.Errorf("%s: %w", c.name, err)
 		}
 	}
@@ -90,7 +120,11 @@ func (s setting) run(ctx context.Context, wanted *regexp.Regexp) (err error) {
 }
 
 func (e *entrant) prepare(ctx context.Context, s setting, database string) (err error) {
-	if e.audit, err = openPlain(database); err != nil {
+	open := openPlain
+	if s.postgres {
+		open = openForeign
+	}
+	if e.audit, err = open(database); err != nil {
 		return err
 	}
 	e.onClose(e.audit.Close)
@@ -125,15 +159,22 @@ func (e *entrant) verify(ctx context.Context) error {
 
 func (s setting) report(entrants []*entrant) error {
 	fmt.Printf("\n%s (balances checked)\n", s.name)
+	ratio := func(e *entrant, peer string) string {
+		i := slices.IndexFunc(entrants, func(other *entrant) bool { return other.name == peer })
+		if i < 0 {
+			return ""
+		}
+		return fmt.Sprintf("%.2f", quantile(e.rates, 0.5)/quantile(entrants[i].rates, 0.5))
+	}
 	w := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
-	fmt.Fprintln(w, "\tops/s\trange\tp50 ms\tp99 ms\tratio\t")
+	fmt.Fprintln(w, "\tops/s\trange\tp50 ms\tp99 ms\t× by hand\t× DBOS\t")
 	for _, e := range entrants {
 		note := ""
 		if e.note != nil {
 			note = e.note()
 		}
-		fmt.Fprintf(w, "%s\t%.0f\t%.0f-%.0f\t%.2f\t%.2f\t%.2f\t%s\n", e.name, quantile(e.rates, 0.5), slices.Min(e.rates), slices.Max(e.rates),
-			quantile(e.latencies, 0.5), quantile(e.latencies, 0.99), quantile(entrants[0].rates, 0.5)/quantile(e.rates, 0.5), note)
+		fmt.Fprintf(w, "%s\t%.0f\t%.0f-%.0f\t%.2f\t%.2f\t%s\t%s\t%s\n", e.name, quantile(e.rates, 0.5), slices.Min(e.rates), slices.Max(e.rates),
+			quantile(e.latencies, 0.5), quantile(e.latencies, 0.99), ratio(e, "by hand"), ratio(e, "DBOS"), note)
 	}
 	return w.Flush()
 }

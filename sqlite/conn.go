@@ -173,7 +173,6 @@ func (t *transaction) inspect(ctx context.Context, s statement) (facts prepared,
 	err = t.run(ctx, s, func(n *native) error {
 		p, err := n.prepare(s.sql)
 		if err == nil {
-			n.columns(p)
 			facts = *p
 			p.done()
 		}

@@ -109,6 +109,13 @@ func (n *native) Interrupt() {
 
 func (n *native) inTransaction() bool { return lib.Xsqlite3_get_autocommit(n.tls, n.handle) == 0 }
 
+func (n *native) allowQuotedStrings(allow bool) {
+	const size = 2 * 8
+	args := n.tls.Alloc(size)
+	defer n.tls.Free(size)
+	lib.Xsqlite3_db_config(n.tls, n.handle, lib.SQLITE_DBCONFIG_DQS_DML, libc.VaList(args, libc.Bool32(allow), uintptr(0)))
+}
+
 func (n *native) status(op modernc.DBStatusOp, reset bool) int {
 	value, _, _ := n.conn.Status(op, reset) // It fails only for an unknown op.
 	return value

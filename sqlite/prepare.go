@@ -7,6 +7,7 @@ import (
 
 	"github.com/semel-go/semel/internal/group"
 	"github.com/semel-go/semel/internal/sqltext"
+	"github.com/semel-go/semel/internal/store"
 )
 
 // PrepareContext only checks the statement, since each real connection caches its own.
@@ -17,7 +18,7 @@ func (c *conn) PrepareContext(ctx context.Context, script string) (driver.Stmt, 
 			return nil, err
 		}
 	}
-	return stmt{c, script}, nil
+	return store.Unprepared(c, script), nil
 }
 
 func (c *conn) check(ctx context.Context, s statement) error {
@@ -41,26 +42,3 @@ func (c *conn) check(ctx context.Context, s statement) error {
 func (c *conn) Prepare(script string) (driver.Stmt, error) {
 	return c.PrepareContext(context.Background(), script)
 }
-
-type stmt struct {
-	conn   *conn
-	script string
-}
-
-func (s stmt) ExecContext(ctx context.Context, args []driver.NamedValue) (driver.Result, error) {
-	return s.conn.ExecContext(ctx, s.script, args)
-}
-
-func (s stmt) QueryContext(ctx context.Context, args []driver.NamedValue) (driver.Rows, error) {
-	return s.conn.QueryContext(ctx, s.script, args)
-}
-
-func (stmt) NumInput() int { return -1 }
-
-func (stmt) Close() error { return nil }
-
-// database/sql never calls these two where the forms with a context exist.
-
-func (stmt) Exec([]driver.Value) (driver.Result, error) { return nil, errors.ErrUnsupported }
-
-func (stmt) Query([]driver.Value) (driver.Rows, error) { return nil, errors.ErrUnsupported }

@@ -122,8 +122,19 @@ func (t *storeTx) Send(ctx context.Context, statements ...*store.Statement) erro
 }
 
 func (t *storeTx) Describe(ctx context.Context, sql string) (store.Description, error) {
-	p, err := t.inspect(ctx, classify(sql))
-	return store.Description{Columns: p.columns, Writes: p.writes}, err
+	var d store.Description
+	err := t.run(ctx, classify(sql), func(n *native) error {
+		// By default SQLite takes a mistyped "name" for a string.
+		n.allowQuotedStrings(false)
+		defer n.allowQuotedStrings(true)
+		p, err := n.prepare(sql)
+		if err == nil {
+			d = store.Description{Columns: n.columns(p), Writes: p.writes}
+			p.done()
+		}
+		return err
+	})
+	return d, err
 }
 
 func (t *storeTx) CheckDeferred(context.Context) error {

@@ -102,6 +102,7 @@ func TestMistakesInSQL(t *testing.T) {
 	const list = "SELECT id FROM notes"
 	checkMistakes(t, servertest.Database, []mistake{
 		{"syntax in a migration", "INSERT INTO", "INSERT INTU", 3, "syntax error"},
+		{"commit in a migration", "'one')", "'one'); COMMIT", 3, "leave out BEGIN, COMMIT"},
 		{"failing migration", "(1, 'one')", "(1, 'one'), (1, 'two')", 3, "migration 2: "},
 		{"syntax", list, "SELECT id FROM notes WHERE AND", 16, "syntax error"},
 		{"unknown table", list, "SELECT id FROM nots", 16, "nots"},
@@ -129,7 +130,7 @@ func TestMistakesOnSQLite(t *testing.T) {
 	t.Parallel()
 	checkMistakes(t, servertest.SQLite, []mistake{
 		{"unnamed column", "UPDATE notes SET body = :old.body", "SELECT :id + 1 FROM notes", 12, "name it with AS"},
-		{"commit in a migration", "'one')", "'one'); COMMIT", 3, "commit"},
+		{"mistyped name in quotes", "SET body = :old.body", `SET body = "bdoy"`, 12, "no such column"},
 	})
 }
 

@@ -116,7 +116,7 @@ func (s *Scanner) skipComment() {
 
 var dollarQuote = regexp.MustCompile(`^\$([\pL_][\pL\d_]*)?\$`)
 
-// takePostgresString reads a $tag$ or E” string, if one begins at start.
+// takePostgresString reads a dollar-quoted or an escape string, if one begins at start.
 func (s *Scanner) takePostgresString(start int) bool {
 	switch c := s.SQL[start]; {
 	case c == '$':

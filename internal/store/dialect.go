@@ -47,6 +47,22 @@ func (d *Dialect) Scan(text string) sqltext.Scanner {
 	return sqltext.Scanner{SQL: text, Postgres: d == Postgres}
 }
 
+// EndsTransaction reports a script with a statement that commits or rolls back.
+func (d *Dialect) EndsTransaction(script string) bool {
+	for script != "" {
+		var statement string
+		statement, script = d.Scan(script).Cut()
+		s := d.Scan(statement)
+		switch verb := s.Next(); {
+		case verb.Is("COMMIT"), verb.Is("END"), verb.Is("ABORT"),
+			verb.Is("PREPARE") && s.Next().Is("TRANSACTION"),
+			verb.Is("ROLLBACK") && !s.Next().Is("TO") && !s.Next().Is("TO"):
+			return true
+		}
+	}
+	return false
+}
+
 // Parameter returns the placeholder of the nth argument, counted from 1.
 func (d *Dialect) Parameter(n int) string { return d.mark + strconv.Itoa(n) }
 

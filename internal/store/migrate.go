@@ -44,7 +44,10 @@ func (e *NewerError) Error() string {
 	return fmt.Sprintf("the database has run %d migrations, and only %d are known here", e.Stored, e.Known)
 }
 
-var errEdited = errors.New("it was edited after it ran; restore it and add a new one instead")
+var (
+	errEdited = errors.New("it was edited after it ran, or another file's migrations ran on this database; restore it and add a new one instead")
+	errEnds   = errors.New("migrations run in one transaction, so leave out BEGIN, COMMIT and ROLLBACK")
+)
 
 const createMigrations = `CREATE TABLE IF NOT EXISTS SCHEMA.semel_migrations (
 	plan TEXT NOT NULL, version BIGINT NOT NULL, checksum TEXT NOT NULL, PRIMARY KEY (plan, version))`
@@ -130,6 +133,9 @@ func (p Plan) apply(ctx context.Context, s Store) error {
 	}
 	for i := done; i < len(p.Steps); i++ {
 		step, record := p.step(i)
+		if p.Schema.EndsTransaction(step) {
+			return &StepError{i, errEnds}
+		}
 		if err := tx.Send(ctx, &Statement{SQL: step}, &Statement{SQL: record}); err != nil {
 			return &StepError{i, err}
 		}

@@ -1,0 +1,51 @@
+package main
+
+import (
+	"os"
+	"os/exec"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/semel-go/semel/internal/server/servertest"
+	"github.com/semel-go/semel/internal/testdb"
+)
+
+// quoted returns the first group of a pattern in one of the project's pages.
+func quoted(t *testing.T, page, pattern string) string {
+	t.Helper()
+	text, err := os.ReadFile("../../" + page)
+	match := regexp.MustCompile(pattern).FindSubmatch(text)
+	if match == nil {
+		t.Fatalf("%s has nothing like %s: %v", page, pattern, err)
+	}
+	return string(match[1])
+}
+
+func TestReadmeCommands(t *testing.T) {
+	t.Parallel()
+	if _, err := exec.LookPath("curl"); err != nil {
+		testdb.Skip(t, err)
+	}
+	p := launch(t, 1, "../../"+quoted(t, "README.md", `go run ./cmd/semel serve (\S+)`), servertest.Database(t))[0]
+	script := strings.ReplaceAll(quoted(t, "README.md", "(?s)```sh\n(curl.*?)```"), "localhost:8080", p.URL)
+	curl := exec.CommandContext(t.Context(), "sh", "-ec", script)
+	curl.Env = append(os.Environ(), "no_proxy=*")
+	out, err := curl.Output()
+	if answer := quoted(t, "README.md", "All three answer `(.*?)`"); err != nil ||
+		strings.Count(string(out), answer) != 3 || strings.Count(string(out), "Idempotent-Replayed: true") != 1 {
+		t.Errorf("got %v:\n%s", err, out)
+	}
+}
+
+func TestDocumentedServiceFile(t *testing.T) {
+	t.Setenv("SHOP_TOKEN", "one")
+	t.Setenv("REPORTS_TOKEN", "two")
+	d := servertest.Database(t)
+	p := launch(t, 1, servertest.File(t, quoted(t, "docs/service-files.md", "(?s)```yaml\n(.*?)```")), d)[0]
+	testdb.Exec(t, d.Audit(t), `INSERT INTO prices VALUES ('tea', 250)`)
+	shop := p.With("Authorization", "Bearer one")
+	shop.Write("order", "k", `{"id":"a","item":"tea","quantity":2}`).Applied(`{"id":"a","cents":500}`)
+	shop.Get("/ops/orders").OK(`{"rows":[{"id":"a","cents":500}]}`)
+	p.With("Authorization", "Bearer two").Write("order", "k", `{}`).Refused(403, "forbidden")
+}

@@ -46,8 +46,20 @@ func (c *conn) ExecContext(ctx context.Context, query string, args []driver.Name
 }
 
 func (c *conn) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
-	return watched(c, query, func() (driver.Rows, error) { return c.Conn.QueryContext(ctx, query, args) })
+	rows, err := watched(c, query, func() (driver.Rows, error) { return c.Conn.QueryContext(ctx, query, args) })
+	if native, ok := rows.(*stdlib.Rows); ok && c.owner != nil {
+		rows = notedRows{native, &c.owner.loan}
+	}
+	return rows, err
 }
+
+// notedRows catch a collision that comes after the first row.
+type notedRows struct {
+	*stdlib.Rows
+	loan *loan
+}
+
+func (r notedRows) Close() error { return r.loan.note(r.Rows.Close()) }
 
 // PrepareContext leaves a handler's statement to pgx's cache. A real prepare would cost two
 // round trips in every transaction, and go round the loan.

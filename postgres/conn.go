@@ -70,5 +70,8 @@ func (c *conn) PrepareContext(ctx context.Context, query string) (driver.Stmt, e
 	return store.Unprepared(c, query), nil
 }
 
-// IsValid makes database/sql keep the connection when a transaction's context ends.
-func (c *conn) IsValid() bool { return !c.Conn.Conn().IsClosed() }
+// IsValid sends every released connection back to pgx's pool, whatever SetMaxIdleConns says.
+// Kept in database/sql it would starve those who wait there, and carry real prepared
+// statements into a loan. That the method exists keeps a *sql.Conn open when the context of
+// its transaction ends.
+func (c *conn) IsValid() bool { return false }

@@ -30,11 +30,11 @@ func (t *lentPgx) Commit(ctx context.Context) error { return t.end(ctx, t.Tx.Com
 func (t *lentPgx) Rollback(ctx context.Context) error { return t.end(ctx, t.Tx.Rollback) }
 
 func (t *lentPgx) end(ctx context.Context, end func(context.Context) error) error {
-	if !t.nested {
-		return t.loan.refuse()
-	}
 	if err := t.loan.admit(""); err != nil {
 		return err
+	}
+	if !t.nested {
+		return t.loan.refuse()
 	}
 	return end(ctx)
 }
@@ -94,8 +94,23 @@ func (t *lentPgx) Prepare(ctx context.Context, name, sql string) (*pgconn.Statem
 func (t *lentPgx) Conn() *pgx.Conn {
 	t.loan.mu.Lock()
 	defer t.loan.mu.Unlock()
-	t.loan.exposed = t.loan.exposed || !t.loan.returned
+	if !t.loan.returned {
+		t.loan.exposed = true
+	}
 	return t.Tx.Conn()
+}
+
+// LargeObjects cannot be wrapped, so release closes the pgx.Tx that they work through.
+func (t *lentPgx) LargeObjects() pgx.LargeObjects {
+	t.loan.mu.Lock()
+	defer t.loan.mu.Unlock()
+	if t.loan.returned {
+		batch := &pgx.Batch{}
+		batch.BeginTx(pgx.TxOptions{})
+		return pgx.FailedBatchResults(batch, pgx.ErrTxClosed).Tx().LargeObjects()
+	}
+	t.loan.objects = true
+	return t.Tx.LargeObjects()
 }
 
 // refused gives rows and results that fail with err. pgx's callers expect them non-nil.

@@ -16,21 +16,27 @@ var errNotYours = errors.New("postgres: this transaction commits together with i
 
 // loan watches the handles that a transaction has lent to its handler.
 type loan struct {
+	mu    sync.Mutex
 	lent  bool
 	sqlTx *sql.Tx
-
-	mu sync.Mutex
 	// refusal is why the transaction may not commit.
 	refusal error
 	// returned is set once the handler is done, and its handles no longer work.
 	returned bool
 	// exposed is set if the handler got at the connection, where nothing is watched.
 	exposed bool
+	// objects is set if the handler has asked for large objects.
+	objects bool
 	// rows are those of the handler's last query through pgx.Tx.
 	rows pgx.Rows
 }
 
 func (t *transaction) Lend(into any) bool {
+	t.mu.Lock() // Each of a handler's goroutines may ask.
+	defer t.mu.Unlock()
+	if t.returned {
+		return false
+	}
 	t.lent = true
 	switch p := into.(type) {
 	case *pgx.Tx:

@@ -228,6 +228,12 @@ func (t *transaction) abort() (err error) {
 }
 
 func (t *transaction) release() {
+	if t.objects {
+		// On a context that has ended, this closes pgx's handle and sends nothing.
+		ctx, cancel := context.WithCancel(context.Background())
+		cancel()
+		_ = t.tx.Commit(ctx)
+	}
 	t.conn.owner = nil
 	_ = t.pinned.Close() // It fails only if it is closed already.
 }

@@ -113,6 +113,8 @@ type transaction struct {
 	conn   *conn
 	wire   *pgx.Conn
 	ended  bool
+	// settled is set once the transaction's own COMMIT may have run.
+	settled bool
 }
 
 // The transaction states that PostgreSQL reports.
@@ -132,11 +134,17 @@ func (t *transaction) Send(ctx context.Context, statements ...*store.Statement) 
 	return t.session.Send(ctx, statements...)
 }
 
+var errUnread = errors.New("postgres: the handler left a result unread: scan every QueryRow and close every batch")
+
 func (t *transaction) Commit(ctx context.Context, last ...*store.Statement) error {
 	err := t.takeBack()
 	switch {
 	case err != nil:
-	case t.status() == idle && !t.wire.IsClosed():
+	case t.wire.IsClosed(): // Here and in the next case no COMMIT is sent, so nothing is unclear.
+		err = &store.Error{Class: store.Unavailable, Reason: store.ReasonAway, Cause: pgconn.ErrConnClosed}
+	case t.wire.PgConn().IsBusy():
+		err = errUnread
+	case t.status() == idle:
 		// The handler went round the guard through Conn, and carried on to its end.
 		err = errors.Join(store.ErrEscaped, store.ErrUnchanged)
 	case len(last) > 1 || len(last) == 1 && t.status() == failed:
@@ -191,7 +199,7 @@ func (t *transaction) commit(last []*store.Statement) error {
 		err = store.ErrUnchanged
 	case refused && answered < len(last) && !t.wire.IsClosed(), errors.Is(err, pgx.ErrTxCommitRollback):
 	default:
-		err = store.CommitError(err)
+		err, t.settled = store.CommitError(err), true
 	}
 	return errors.Join(err, t.abort())
 }
@@ -218,8 +226,12 @@ func (t *transaction) abort() (err error) {
 	defer t.release()
 	ctx, cancel := context.WithTimeout(context.Background(), store.Patience)
 	defer cancel()
-	if t.exposed && t.session.Send(ctx, &store.Statement{SQL: store.Undo}) != nil {
-		err = store.ErrEscaped
+	if t.lent && !t.settled {
+		// Only the savepoint shows that the handler has not committed through the connection.
+		_, undoErr := t.wire.Exec(ctx, store.Undo+"; ROLLBACK")
+		if undoErr != nil && (t.exposed || !t.wire.IsClosed() && !t.wire.PgConn().IsBusy()) {
+			err = store.ErrEscaped
+		}
 	}
 	if t.status() != idle && !t.wire.IsClosed() {
 		_, _ = t.wire.Exec(ctx, "ROLLBACK")

@@ -59,6 +59,9 @@ func (s tuned) Begin(ctx context.Context, opts store.Options, first ...*store.St
 		// After a restart the pool holds dead connections, and the next may be sound.
 		err = &store.Error{Class: store.Retry, Reason: store.ReasonAway, Cause: err}
 	}
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == readOnly && !opts.ReadOnly {
+		_ = t.wire.Close(ctx) // It leads to a former primary, and would stay in the pool for an hour.
+	}
 	_ = t.abort() // Nothing was lent.
 	return nil, err
 }
@@ -204,7 +207,11 @@ func (t *transaction) commit(last []*store.Statement) error {
 	return errors.Join(err, t.abort())
 }
 
-const divisionByZero = "22012"
+// PostgreSQL's error codes.
+const (
+	divisionByZero = "22012"
+	readOnly       = "25006"
+)
 
 func (t *transaction) Rollback() error {
 	if t.ended {

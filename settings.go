@@ -27,7 +27,7 @@ func (l *Ledger) applySettings(ctx context.Context, req *request, s *session) []
 	if len(settings) == 0 {
 		return nil
 	}
-	statement := setLocal(settings)
+	statement := setLocal(settings, false)
 	statement.Each = func(row store.Row) error {
 		s.earlier = make(map[string]string, len(settings))
 		for i := 0; i < len(row); i += 2 {
@@ -49,14 +49,22 @@ func (l *Ledger) restoreSettings(req *request, s *session) *store.Statement {
 	if req.joins {
 		maps.Copy(settings, s.earlier)
 	}
-	return setLocal(settings)
+	return setLocal(settings, true)
 }
 
 // setLocal returns a statement that gives, for each setting, its old and its new value.
-func setLocal(settings map[string]string) *store.Statement {
+// The role is taken last and given back first, since it may have no right to the others.
+func setLocal(settings map[string]string, restoring bool) *store.Statement {
+	names := slices.Sorted(maps.Keys(settings))
+	if i := slices.Index(names, "role"); i >= 0 {
+		names = append(slices.Delete(names, i, i+1), "role")
+	}
+	if restoring {
+		slices.Reverse(names)
+	}
 	var calls []string
 	var args []any
-	for _, name := range slices.Sorted(maps.Keys(settings)) {
+	for _, name := range names {
 		args = append(args, name, settings[name])
 		calls = append(calls, fmt.Sprintf("current_setting($%d::text, true), set_config($%[1]d::text, $%d::text, true)", len(args)-1, len(args)))
 	}

@@ -13,6 +13,8 @@ import (
 type statements struct {
 	find, probe, insert, claim, claimWithin, complete string
 	horizon, lockedHorizon                            string
+	// limit bounds a transaction that has no claim. It is empty on SQLite.
+	limit string
 }
 
 func statementsFor(d store.Schema, config Config) statements {
@@ -48,9 +50,13 @@ func statementsFor(d store.Schema, config Config) statements {
 	// By the row's place, which takes no predicate lock for serializable twins to collide on.
 	s.complete = d.SQL(complete + ` AND ctid = $7::text::tid`)
 	s.claimWithin = claim("")
-	// A node that vanishes without closing its socket would keep its claim for hours.
-	s.claim = claim(fmt.Sprintf(`, set_config('idle_in_transaction_session_timeout', '%d', true),
-		CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END`, milliseconds(config.Timeout)))
+	// A node that vanishes without closing its socket would keep its locks for hours. Its
+	// sessions that queue for one row are not idle, and would each wait out the one before.
+	limits := fmt.Sprintf(`set_config('idle_in_transaction_session_timeout', '%d', true),
+		CASE current_setting('statement_timeout') WHEN '0' THEN set_config('statement_timeout', '%[1]d', true) END`, milliseconds(config.Timeout))
+	s.limit = "SELECT " + limits
+	s.claim = claim(`, ` + limits + `,
+		CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END`)
 	// Above read committed the snapshot may be older than the pruner's commit, and only a
 	// lock notices that.
 	s.lockedHorizon = d.SQL(`SELECT CASE current_setting('transaction_isolation') WHEN 'read committed' THEN (` + horizon + `) ELSE (` + horizon + ` FOR SHARE) END`)

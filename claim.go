@@ -51,12 +51,15 @@ func (l *Ledger) claim(ctx context.Context, req *request) (_ *claim, err error) 
 		return nil, err
 	case !c.won:
 		c.record = record{Receipt: Receipt{Scope: req.scope, Replayed: true}}
-		read := []*store.Statement{l.find(&c.record)}
+		read := []*store.Statement{find(l.sql.replay, &c.record)}
 		if settings != nil { // Their role may have no right to the receipts.
 			read = []*store.Statement{{SQL: store.Undo}, read[0]}
 		}
 		if err = c.tx.Send(ctx, read...); err == nil && c.Outcome == "" {
 			err = errPruned
+		}
+		if err == nil && c.locked && !req.joins {
+			err = c.tx.Commit(ctx)
 		}
 		if err != nil {
 			return nil, errors.Join(err, c.tx.Rollback())
@@ -140,7 +143,7 @@ func (l *Ledger) finish(ctx context.Context, req *request, c *claim, a answer) e
 // read returns a scope's record as of now, without waiting for anybody.
 func (l *Ledger) read(ctx context.Context, scope Scope) (record, error) {
 	r, forgotten := record{Receipt: Receipt{Scope: scope, Outcome: Absent}}, false
-	err := store.Read(ctx, l.store, append([]*store.Statement{l.find(&r)}, l.checkHorizon(l.sql.horizon, scope, &forgotten)...)...)
+	err := store.Read(ctx, l.store, append([]*store.Statement{find(l.sql.find, &r)}, l.checkHorizon(l.sql.horizon, scope, &forgotten)...)...)
 	if r.Outcome == Absent && forgotten {
 		r.Outcome = Forgotten
 	}
@@ -148,10 +151,11 @@ func (l *Ledger) read(ctx context.Context, scope Scope) (record, error) {
 }
 
 // find returns the statement that fills r, if its scope has a receipt.
-func (l *Ledger) find(r *record) *store.Statement {
-	return &store.Statement{SQL: l.sql.find, Args: []any{r.Key, r.Purpose, r.Caller}, Each: func(row store.Row) error {
+func find(text string, r *record) *store.Statement {
+	return &store.Statement{SQL: text, Args: []any{r.Key, r.Purpose, r.Caller}, Each: func(row store.Row) error {
 		r.Outcome, r.fingerprint = Outcome(row.Text(0)), row.Bytes(1)
 		r.Time = time.UnixMilli(row.Int(2) / int64(time.Millisecond)).UTC()
+		r.locked = len(row) > 4 && row[4] != nil
 		if row[3] != nil {
 			r.result = append([]byte{}, row.Bytes(3)...) // Some drivers give nil for an empty one.
 		}

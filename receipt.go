@@ -38,4 +38,6 @@ type record struct {
 	fingerprint []byte
 	// result is nil once it has expired, or if a handler committed before there was one.
 	result []byte
+	// locked is set if only a commit proves that a synchronous standby has the receipt.
+	locked bool
 }

@@ -11,8 +11,8 @@ import (
 // statements is the ledger's SQL for one schema. A claim returns its row's address and the
 // session's role.
 type statements struct {
-	find, probe, insert, claim, claimWithin, complete string
-	horizon, lockedHorizon                            string
+	find, replay, probe, insert, claim, claimWithin, complete string
+	horizon, lockedHorizon                                    string
 	// limit bounds a transaction that has no claim. It is empty on SQLite.
 	limit string
 }
@@ -22,13 +22,15 @@ func statementsFor(d store.Schema, config Config) statements {
 		scope  = ` WHERE key = $1 AND purpose = $2 AND caller = $3`
 		into   = `INSERT INTO SCHEMA.semel_receipts (key, purpose, caller, outcome, fingerprint, result, created_ns) `
 		unless = ` ON CONFLICT (key, purpose, caller) DO NOTHING RETURNING `
+		stored = `SELECT outcome, fingerprint, created_ns, result`
+		from   = ` FROM SCHEMA.semel_receipts` + scope
 		// The conditions keep a claim that was lost from writing over a twin's receipt.
 		complete = `UPDATE SCHEMA.semel_receipts SET outcome = $4, result = $6` + scope + ` AND fingerprint = $5 AND result IS NULL`
 		horizon  = `SELECT value FROM SCHEMA.semel_marks WHERE name = 'horizon'`
 	)
 	s := statements{
-		find:    d.SQL(`SELECT outcome, fingerprint, created_ns, result FROM SCHEMA.semel_receipts` + scope),
-		probe:   d.SQL(`SELECT 1 FROM SCHEMA.semel_receipts` + scope),
+		find:    d.SQL(stored + from),
+		probe:   d.SQL(`SELECT 1` + from),
 		horizon: d.SQL(horizon),
 	}
 	if d.Dialect == store.SQLite {
@@ -37,8 +39,12 @@ func statementsFor(d store.Schema, config Config) statements {
 			WHERE created_ns BETWEEN $7 AND $7 + 999999 ORDER BY created_ns DESC LIMIT 1), $7))`)
 		s.claim = s.insert + unless + `created_ns, ''`
 		s.claimWithin, s.lockedHorizon, s.complete = s.claim, s.horizon, d.SQL(complete+` AND created_ns = $7`)
+		s.replay = s.find
 		return s
 	}
+	// A receipt shows before the standby has it if its COMMIT was cancelled, as pgx does when a
+	// connection breaks. The lock is a write, so a commit after it waits for the standby.
+	s.replay = d.SQL(stored + `, CASE WHEN current_setting('synchronous_standby_names') <> '' THEN (SELECT true` + from + ` FOR KEY SHARE) END` + from)
 	// The settings ride on the claim to save a round trip, and the handler gets its own
 	// lock_timeout back.
 	claim := func(settings string) string {

@@ -166,6 +166,7 @@ func TestVanishedNodeHoldsNothingForLong(t *testing.T) {
 			defer holder.Rollback()
 			const lock = `SELECT pg_advisory_xact_lock(1)`
 			check(t, exec(t.Context(), holder, lock))
+			// The handler never cancels its statement, and nor would a node that is gone.
 			stuck := make(chan struct{})
 			op := handling(near.ledger, func(ctx context.Context, tx *sql.Tx) error {
 				defer close(stuck)

@@ -20,7 +20,7 @@ func account() *syscall.Credential {
 		uid, _ = strconv.ParseUint(u.Uid, 10, 32)
 		gid, _ = strconv.ParseUint(u.Gid, 10, 32)
 	}
-	return &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)} //nolint:gosec // They were parsed as 32 bits.
+	return &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}
 }
 
 // Folder makes a temporary folder in parent that a Command can write to.
@@ -34,7 +34,7 @@ func Folder(parent string) (string, error) {
 
 // Command returns a command that does not run as root, and ends when this process does.
 func Command(dir, program string, args ...string) *exec.Cmd {
-	cmd := exec.Command(program, args...) //nolint:gosec,noctx // A server outlives any one context.
+	cmd := exec.Command(program, args...)
 	cmd.Dir = dir
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: account(), Pdeathsig: crashSignal}
 	return cmd

@@ -83,7 +83,7 @@ func (l *Ledger) ask(req *request, c *claim) []*store.Statement {
 	switch {
 	case req.keyless:
 		c.won = true
-		return nil
+		return l.sql.bounded()
 	case req.joins:
 		text = l.sql.claimWithin
 	case l.store.Exclusive():

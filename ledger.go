@@ -23,7 +23,7 @@ type Config struct {
 	Authorize func(ctx context.Context, scope Scope) error
 
 	// Settings returns PostgreSQL settings that hold for one operation's handler, such as
-	// the tenant that row-level security reads, or "role". They cost no round trip.
+	// the tenant that row-level security reads, or "role". They travel with the claim.
 	Settings func(ctx context.Context, scope Scope) map[string]string
 	// Schema is the PostgreSQL schema of Semel's tables, created if it is missing. By default
 	// it is where the search path finds them, or would create them.

@@ -118,10 +118,7 @@ func (l *Ledger) batchEnd(ctx context.Context, query string, args ...any) (end s
 func (l *Ledger) commitBatch(ctx context.Context, statements ...*store.Statement) error {
 	ctx, cancel := context.WithTimeout(ctx, l.config.Timeout)
 	defer cancel()
-	if l.sql.limit != "" {
-		statements = append([]*store.Statement{{SQL: l.sql.limit}}, statements...)
-	}
-	tx, err := l.store.Begin(ctx, store.Options{Background: true}, statements...)
+	tx, err := l.store.Begin(ctx, store.Options{Background: true}, append(l.sql.bounded(), statements...)...)
 	if err != nil {
 		return err
 	}

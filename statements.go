@@ -13,8 +13,15 @@ import (
 type statements struct {
 	find, replay, probe, insert, claim, claimWithin, complete string
 	horizon, lockedHorizon                                    string
-	// limit bounds a transaction that has no claim. It is empty on SQLite.
-	limit string
+	limit                                                     string
+}
+
+// bounded returns what a transaction that has no claim starts with, to get the same limits.
+func (s statements) bounded() []*store.Statement {
+	if s.limit == "" {
+		return nil
+	}
+	return []*store.Statement{{SQL: s.limit}}
 }
 
 func statementsFor(d store.Schema, config Config) statements {
@@ -59,10 +66,10 @@ func statementsFor(d store.Schema, config Config) statements {
 	// A node that vanishes without closing its socket would keep its locks for hours. Its
 	// sessions that queue for one row are not idle, and would each wait out the one before.
 	limits := fmt.Sprintf(`set_config('idle_in_transaction_session_timeout', '%d', true),
-		CASE current_setting('statement_timeout') WHEN '0' THEN set_config('statement_timeout', '%[1]d', true) END`, milliseconds(config.Timeout))
+		CASE current_setting('statement_timeout') WHEN '0' THEN set_config('statement_timeout', '%[1]d', true) END,
+		CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END`, milliseconds(config.Timeout))
 	s.limit = "SELECT " + limits
-	s.claim = claim(`, ` + limits + `,
-		CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END`)
+	s.claim = claim(", " + limits)
 	// Above read committed the snapshot may be older than the pruner's commit, and only a
 	// lock notices that.
 	s.lockedHorizon = d.SQL(`SELECT CASE current_setting('transaction_isolation') WHEN 'read committed' THEN (` + horizon + `) ELSE (` + horizon + ` FOR SHARE) END`)

@@ -13,8 +13,9 @@ import (
 	"github.com/semel-go/semel/internal/testdb"
 )
 
-// failAt makes the next visits of a point fail, and returns how many of them are left.
-func (b *bank) failAt(point fault.Point, times int, err error) (left func() int) {
+// failAt makes the next visit of a point fail, and returns how many faults have yet to fire.
+func (b *bank) failAt(point fault.Point, err error) (left func() int) {
+	times := 1
 	reach := func(p fault.Point) error {
 		if p != point || times == 0 {
 			return nil
@@ -30,12 +31,12 @@ var errCut = errors.New("the connection was cut")
 
 func TestUnclearCommitIsSettledByClaimingAgain(t *testing.T) {
 	eachBank(t, semel.Config{}, func(b *bank) {
-		left := b.failAt(fault.Committed, 1, errCut)
+		left := b.failAt(fault.Committed, errCut)
 		b.want(b.pay, "committed", nil, semel.Applied)
 		equal(b.T, "faults that did not fire", left(), 0)
 		equal(b.T, "runs of the handler", b.runs.Load(), 1)
 
-		left = b.failAt(fault.Handled, 1, &store.Error{Class: store.Unclear, Cause: errCut})
+		left = b.failAt(fault.Handled, &store.Error{Class: store.Unclear, Cause: errCut})
 		b.want(b.pay, "lost", nil, semel.Applied)
 		equal(b.T, "faults that did not fire", left(), 0)
 		b.wantRows(2, 2)
@@ -45,7 +46,7 @@ func TestUnclearCommitIsSettledByClaimingAgain(t *testing.T) {
 func TestUnclearCommitThatCannotBeSettledIsUnknown(t *testing.T) {
 	eachBank(t, semel.Config{}, func(b *bank) {
 		// The rerun fails cleanly, which does not prove that the first commit is gone for good.
-		b.failAt(fault.Handled, 1, &store.Error{Class: store.Unclear, Cause: errCut})
+		b.failAt(fault.Handled, &store.Error{Class: store.Unclear, Cause: errCut})
 		b.want(b.then(func(context.Context, *sql.Tx) error {
 			if b.runs.Load() > 1 {
 				return errors.New("broken")
@@ -53,7 +54,7 @@ func TestUnclearCommitThatCannotBeSettledIsUnknown(t *testing.T) {
 			return nil
 		}), "k", semel.ErrUnknown, "")
 
-		b.failAt(fault.Committed, 1, errCut)
+		b.failAt(fault.Committed, errCut)
 		_, err := b.pay.DoKeyless(b.Context(), "shop", payment{})
 		wantError(b.T, err, semel.ErrUnknown)
 		b.wantRows(1, 0)

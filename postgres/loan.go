@@ -8,7 +8,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/semel-go/semel/internal/sqltext"
 	"github.com/semel-go/semel/internal/store"
 )
 
@@ -74,7 +73,7 @@ func (l *loan) takeBack() error {
 
 // admit refuses a statement after the loan, or one that would end the transaction.
 func (l *loan) admit(script string) error {
-	if endsTransaction(script) {
+	if store.Postgres.EndsTransaction(script) {
 		return l.refuse()
 	}
 	l.mu.Lock()
@@ -117,19 +116,4 @@ func (l *loan) noteLocked(err error) {
 	if e := store.Classify(err); e.Class == store.Retry {
 		l.refusal = e
 	}
-}
-
-func endsTransaction(script string) bool {
-	for script != "" {
-		var statement string
-		statement, script = sqltext.Scanner{SQL: script, Postgres: true}.Cut()
-		s := sqltext.Scanner{SQL: statement, Postgres: true}
-		switch verb := s.Next(); {
-		case verb.Is("COMMIT"), verb.Is("END"), verb.Is("ABORT"),
-			verb.Is("PREPARE") && s.Next().Is("TRANSACTION"),
-			verb.Is("ROLLBACK") && !s.Next().Is("TO") && !s.Next().Is("TO"):
-			return true
-		}
-	}
-	return false
 }

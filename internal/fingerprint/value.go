@@ -39,7 +39,7 @@ func (f form) value(v reflect.Value, depth int) (_ form, err error) {
 	case kind == reflect.Bool:
 		return f.tree(v.Bool()), nil
 	case v.CanInt():
-		return f.number('i', uint64(v.Int())), nil //nolint:gosec // The bits are what is hashed.
+		return f.number('i', uint64(v.Int())), nil
 	case v.CanUint():
 		return f.number('u', v.Uint()), nil
 	case v.CanFloat():

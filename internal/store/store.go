@@ -104,7 +104,7 @@ type Statement struct {
 }
 
 var (
-	// ErrEnough, returned by Each, skips the remaining rows without failing.
+	// ErrEnough is what Each returns to skip the remaining rows without failing.
 	ErrEnough = errors.New("enough rows")
 	// ErrUnchanged is the failure of a statement with MustChange.
 	ErrUnchanged = errors.New("the statement changed no row")

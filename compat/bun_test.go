@@ -15,14 +15,14 @@ import (
 )
 
 func TestBun(t *testing.T) {
-	eachPostgres(t, func(t *testing.T, d testdb.Database) {
+	testdb.EachPostgres(t, func(t *testing.T, d testdb.Database) {
 		s := newShop(t, d)
 		s.check(t, Bun(s.ledger, bun.NewDB(s.db, pgdialect.New())))
 	})
 }
 
 func TestBunInTx(t *testing.T) {
-	eachPostgres(t, func(t *testing.T, d testdb.Database) {
+	testdb.EachPostgres(t, func(t *testing.T, d testdb.Database) {
 		s := newShop(t, d)
 		testdb.Exec(t, s.db, `CREATE TABLE history (note TEXT)`)
 		s.effects = append(s.effects, "history")
@@ -59,14 +59,13 @@ func TestBunInTx(t *testing.T) {
 }
 
 func TestDoTxRefusesWrappersAndPools(t *testing.T) {
-	eachPostgres(t, func(t *testing.T, d testdb.Database) {
+	testdb.EachPostgres(t, func(t *testing.T, d testdb.Database) {
 		s := newShop(t, d)
 		orm := bun.NewDB(s.db, pgdialect.New())
 		op := Bun(s.ledger, orm)
 		must(t, orm.RunInTx(t.Context(), nil, func(ctx context.Context, tx bun.Tx) error {
 			for _, handle := range []any{tx, &tx, orm, s.db} {
 				_, _, err := op.DoTx(ctx, handle, caller, "key", Order{tea, 1})
-				t.Log(err)
 				if want := fmt.Sprintf("%T is not a transaction", handle); err == nil || !strings.Contains(err.Error(), want) {
 					t.Errorf("got %v, want %q", err, want)
 				}

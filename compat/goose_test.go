@@ -23,7 +23,7 @@ func TestSemelMigrationIsCurrent(t *testing.T) {
 }
 
 func TestGoose(t *testing.T) {
-	eachPostgres(t, func(t *testing.T, d testdb.Database) {
+	testdb.EachPostgres(t, func(t *testing.T, d testdb.Database) {
 		db := d.Open(t)
 		withoutSemel := fstest.MapFS{"00001_shop.sql": {Data: []byte(read(t, "migrations/postgres/00001_shop.sql"))}}
 		if _, err := Goose(t.Context(), db, withoutSemel); err == nil || !strings.Contains(err.Error(), "run semel migrate") {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
 	"testing"
 
 	"gorm.io/gorm"
@@ -41,17 +40,19 @@ func newGORMShop(t *testing.T, d testdb.Database, prepare bool) (*shop, *gorm.DB
 }
 
 func TestGORM(t *testing.T) {
-	for _, prepare := range []bool{false, true} {
-		t.Run(fmt.Sprint("PrepareStmt=", prepare), func(t *testing.T) {
-			testdb.Each(t, func(t *testing.T, d testdb.Database) {
-				s, orm := newGORMShop(t, d, prepare)
-				orders := s.check(t, GORM(s.ledger, orm))
-				var count int64
-				if err := orm.Model(&gormOrder{}).Count(&count).Error; err != nil || count != int64(orders) {
-					t.Fatalf("outside any operation GORM counts %d orders (%v), want %d", count, err, orders)
-				}
-			})
-		})
+	testdb.Each(t, func(t *testing.T, d testdb.Database) { checkGORM(t, d, false) })
+}
+
+func TestGORMPrepareStmt(t *testing.T) {
+	testdb.Where(t, canPrepare, func(t *testing.T, d testdb.Database) { checkGORM(t, d, true) })
+}
+
+func checkGORM(t *testing.T, d testdb.Database, prepare bool) {
+	s, orm := newGORMShop(t, d, prepare)
+	orders := s.check(t, GORM(s.ledger, orm))
+	var count int64
+	if err := orm.Model(&gormOrder{}).Count(&count).Error; err != nil || count != int64(orders) {
+		t.Fatalf("outside any operation GORM counts %d orders (%v), want %d", count, err, orders)
 	}
 }
 

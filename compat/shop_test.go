@@ -183,16 +183,8 @@ func (s *shop) collisions() []string {
 	return []string{collides, collidesLate}
 }
 
-// eachPostgres is testdb.Each without SQLite.
-func eachPostgres(t *testing.T, f func(*testing.T, testdb.Database)) {
-	t.Helper()
-	for name, tuned := range map[string]bool{"postgres": true, "postgres-foreign": false} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			f(t, testdb.Database{Postgres: true, Tuned: tuned, Address: testdb.PostgresURL(t)})
-		})
-	}
-}
+// canPrepare is false behind PgBouncer, which before 1.21 does not track named statements.
+func canPrepare(d testdb.Database) bool { return !d.Bounced }
 
 func isOutOfStock(err error) bool {
 	rejection, ok := errors.AsType[*semel.Rejection](err)

@@ -21,7 +21,7 @@ func TestSQLC(t *testing.T) {
 
 // Prepared queries reach the transaction through tx.StmtContext.
 func TestSQLCPrepared(t *testing.T) {
-	testdb.Each(t, func(t *testing.T, d testdb.Database) {
+	testdb.Where(t, canPrepare, func(t *testing.T, d testdb.Database) {
 		s := newShop(t, d)
 		queries, err := sqldb.Prepare(t.Context(), s.db)
 		must(t, err)

@@ -9,4 +9,4 @@ CREATE TABLE semel_receipts (
 CREATE INDEX semel_receipts_created ON semel_receipts (created_ns);
 CREATE TABLE semel_marks (name TEXT PRIMARY KEY, value BIGINT NOT NULL);
 INSERT INTO semel_marks (name, value) VALUES ('horizon', -1), ('expired', 0);
-INSERT INTO semel_migrations (plan, version, checksum) VALUES ('ledger', 1, '15283499158d0e8ec360be8762d24eb3c5819d6f452e2691effa743c2e614614');
+INSERT INTO semel_migrations (plan, version, checksum) VALUES ('ledger', 1, '5609bdea81d154df0235b1f2b6053f77f865ed6f50871dc0b475ff00e04acf45');

@@ -65,6 +65,9 @@ func TestGORMAltersTable(t *testing.T) {
 		if d.Postgres {
 			must(t, orm.AutoMigrate(&nextStockModel{}))
 		} else {
+			if d.Tuned && orm.AutoMigrate(&nextStockModel{}) == nil {
+				t.Error("a rebuild with foreign keys on was not refused")
+			}
 			must(t, AutoMigrateSQLite(orm, &nextStockModel{}))
 		}
 		s.wantOrders(t, 1)

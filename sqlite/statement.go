@@ -81,7 +81,7 @@ func classify(sql string) statement {
 func renameSavepoint(sql string) string {
 	scanner := sqltext.Scanner{SQL: sql}
 	for t := scanner.Next(); t.Kind != sqltext.End; t = scanner.Next() {
-		if strings.EqualFold(strings.Trim(t.Text, "'\"`[]"), store.Savepoint) {
+		if strings.EqualFold(t.Unquoted(), store.Savepoint) {
 			return sql[:t.Pos] + store.Savepoint + "_nested" + sql[t.Pos+len(t.Text):]
 		}
 	}

@@ -67,6 +67,12 @@ func TestTableRebuildKeepsChildren(t *testing.T) {
 			f.says(errorOf(f.db.Exec(`BEGIN; SELECT 1;`+off+rebuild+`COMMIT`)), "must come before")
 			f.exec(off + rebuild + on)
 		},
+		"after a drop that would cascade": func(f *fixture) {
+			f.says(errorOf(f.db.Exec(`BEGIN;`+rebuild+`COMMIT`)), `would delete or change rows of "children"`)
+			f.says(errorOf(f.db.Exec(`drop table if exists main."PARENTS"`)), "PRAGMA foreign_keys = OFF")
+			f.exec(`CREATE TABLE a (id PRIMARY KEY); CREATE TABLE b (a REFERENCES a ON DELETE CASCADE); INSERT INTO a VALUES (1); DROP TABLE a`)
+			f.exec(off + rebuild + on)
+		},
 		"after a failure": func(f *fixture) {
 			f.says(errorOf(f.db.Exec(off+`BEGIN;`+rebuild+`SELECT missing; COMMIT;`+on)), "missing")
 			f.gives(f.db.QueryRow(`PRAGMA foreign_keys`), "1")

@@ -92,6 +92,11 @@ func (t *transaction) run(ctx context.Context, s statement, f func(*native) erro
 		if s.name == "defer_foreign_keys" && !t.readOnly() {
 			t.db.writer.defersKeys = true
 		}
+		if s.kind == schema && t.ask.Mode != group.Unchecked {
+			if err := t.native.checkDrop(s.sql); err != nil {
+				return err
+			}
+		}
 		if t.ask.Mode == group.Bare {
 			return whileLocked(ctx, time.Now().Add(t.db.config.MaxWait), func() error { return f(t.native) })
 		}

@@ -33,7 +33,16 @@ func (t Token) Is(text string) bool {
 }
 
 // Name returns the token in lower case and without quotes.
-func (t Token) Name() string { return strings.ToLower(strings.Trim(t.Text, "'\"`[]")) }
+func (t Token) Name() string { return strings.ToLower(t.Unquoted()) }
+
+// Unquoted returns what a name or a string stands for.
+func (t Token) Unquoted() string {
+	if t.Kind != Quoted || len(t.Text) < 2 {
+		return t.Text
+	}
+	quote := t.Text[:1]
+	return strings.ReplaceAll(t.Text[1:len(t.Text)-1], quote+quote, quote)
+}
 
 // Scanner reads the tokens of SQL, skipping white space and comments.
 type Scanner struct {

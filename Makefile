@@ -1,4 +1,4 @@
-MODULES := . bench
+MODULES := . bench compat
 LINT := bin/golangci-lint
 LINT_VERSION := v2.15.0
 
@@ -7,12 +7,15 @@ LINT_VERSION := v2.15.0
 build:
 	go build -o bin/semel ./cmd/semel
 
-# FLAGS goes to go test, as in: make test FLAGS=-race
+# FLAGS goes to the main module's go test, as in: make test FLAGS=-race
 test:
 	go test -timeout 12m $(FLAGS) ./...
+	cd compat && go test -timeout 12m ./...
 	@[ -n "$$SEMEL_TEST_POSTGRES" ] || command -v initdb >/dev/null || ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || \
 		printf '\n%s\n%s\n\n' '*** THE POSTGRESQL TESTS WERE SKIPPED ***' \
 		"Install the package postgresql, or set SEMEL_TEST_POSTGRES to a server's URL."
+	@command -v pgbouncer >/dev/null || [ -x /usr/sbin/pgbouncer ] || \
+		printf '\n%s\n\n' '*** THE PGBOUNCER TESTS WERE SKIPPED: install the package pgbouncer ***'
 
 lint: $(LINT)
 	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "run gofmt on: $$unformatted"; exit 1; }

@@ -47,6 +47,8 @@ func (l *Ledger) claim(ctx context.Context, req *request) (_ *claim, err error) 
 	switch {
 	case err != nil && store.Classify(err).Class == store.LockWait:
 		return nil, refusal{ErrInProgress, err}
+	case errors.Is(err, store.ErrNotTransaction):
+		return nil, refusal{ErrInvalid, err}
 	case err != nil:
 		return nil, err
 	case !c.won:

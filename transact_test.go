@@ -204,7 +204,7 @@ func TestOperationInACallersTransaction(t *testing.T) {
 		equal(b.T, "replayed", b.want(b.pay, dated, nil, semel.Applied).Replayed, true)
 
 		for _, notATransaction := range []any{b.db, nil, (*sql.Tx)(nil)} {
-			wantError(b.T, errorOf(b.pay.DoTx(ctx, notATransaction, "shop", "k", payment{})), semel.ErrNotApplied)
+			wantError(b.T, errorOf(b.pay.DoTx(ctx, notATransaction, "shop", "k", payment{})), semel.ErrInvalid)
 		}
 		b.wantRows(2, 2)
 	})

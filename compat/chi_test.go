@@ -57,7 +57,7 @@ func (s *site) chiHandler(w http.ResponseWriter, r *http.Request) {
 
 // The docs warn of this: chi keeps its place in the path in the request's context, so a
 // second run from above a sub-router finds no route.
-func TestChiUseAboveSubrouterIsWrong(t *testing.T) {
+func TestChiUseAboveSubrouterCannotRunAgain(t *testing.T) {
 	d := testdb.Database{Postgres: true, Tuned: true, Address: testdb.PostgresURL(t)}
 	s := newSite(t, d, func(s *site) http.Handler {
 		router := chi.NewRouter()
@@ -65,8 +65,8 @@ func TestChiUseAboveSubrouterIsWrong(t *testing.T) {
 		router.Route("/items/{item}", func(router chi.Router) { router.Post("/orders", s.chiHandler) })
 		return router
 	})
-	if got := s.order(t, "key", Order{collides, 1}, ""); got.status != http.StatusNotFound || s.runs.Load() != 1 {
+	if got := s.order(t, "key", Order{collides, 1}, ""); got.status != http.StatusInternalServerError || s.runs.Load() != 1 {
 		t.Fatalf("%+v after %d runs: the warning is out of date", got, s.runs.Load())
 	}
-	s.wantOutcome(t, "place-order", "key", semel.Rejected)
+	s.wantOutcome(t, "place-order", "key", semel.Absent)
 }

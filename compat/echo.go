@@ -25,9 +25,7 @@ func echoOperation(middleware func(http.Handler) http.Handler) echo.MiddlewareFu
 				err := next(c)
 				switch known, ok := errors.AsType[*echo.HTTPError](err); {
 				case err == nil:
-				case c.Response().Committed && c.Response().Status < 400:
-					panic(err) // Only this takes back a success that is written already.
-				case ok && known.Code < 500:
+				case ok && known.Code < 500 && !c.Response().Committed:
 					c.Error(known)
 				default:
 					semelhttp.Error(w, r, err)

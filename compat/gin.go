@@ -24,8 +24,6 @@ func ginOperation(engine *gin.Engine, middleware func(http.Handler) http.Handler
 			switch failure, status := c.Errors.Last(), c.Writer.Status(); {
 			case failure == nil, status >= 400 && status < 500:
 				c.Writer.WriteHeaderNow()
-			case status < 400 && c.Writer.Written():
-				panic(failure) // Only this takes back a success that is written already.
 			default:
 				semelhttp.Error(w, r, failure.Err)
 			}

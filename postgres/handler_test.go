@@ -420,7 +420,7 @@ func TestDoTxWithPgx(t *testing.T) {
 	check(t, err)
 	defer conn.Release()
 	for _, handle := range []any{pool, conn, conn.Conn(), a.db, nil} {
-		wantError(t, within(handle, returning(nil), "no transaction").err, semel.ErrNotApplied, "is not a transaction")
+		wantError(t, within(handle, returning(nil), "no transaction").err, semel.ErrInvalid, "is not a transaction")
 	}
 	for outcome, keys := range map[semel.Outcome][]string{
 		semel.Applied:  {"kept", "inner", "outer"},

@@ -6,11 +6,9 @@ import (
 	"database/sql"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
-	"reflect"
 
 	"github.com/semel-go/semel"
 	"github.com/semel-go/semel/internal/fingerprint"
@@ -39,6 +37,7 @@ type Options struct {
 //
 // The handler may run more than once for one request, so it must touch nothing but its
 // transaction. A replay skips it, so authorization belongs outside, or in the ledger's hook.
+// A router that renders errors after its handlers return needs an adapter: see docs/recipes.md.
 func (rc *Receiver) Middleware(purpose string, options Options) func(http.Handler) http.Handler {
 	op := semel.Define(rc.ledger, purpose, func(ctx context.Context, tx store.Lending, x *exchange) (response, error) {
 		return x.run(ctx, tx)
@@ -77,20 +76,11 @@ type exchange struct {
 
 	// last is the handler's latest run.
 	last *recorder
+	// tookTx is set if that run asked for its transaction.
+	tookTx bool
 }
 
 func (x *exchange) Fingerprint() fingerprint.Sum { return x.sum }
-
-// attempt is what a handler finds in its context.
-type attempt struct {
-	*exchange
-	tx         store.Tx
-	keepWrites bool
-	// failure is what the handler passed to Error.
-	failure error
-}
-
-type attemptKey struct{}
 
 // errUnsaved rolls back under a response that goes to the client as it is.
 var errUnsaved = errors.New("the handler's status saves nothing")
@@ -105,9 +95,20 @@ func (x *exchange) run(ctx context.Context, tx store.Lending) (response, error) 
 	r.Header.Del("Accept-Encoding") // The client of a replay may not accept the same.
 	x.last = newRecorder(x.outer, tx.MaxResult)
 	x.next.ServeHTTP(x.last, r)
+	if x.tookTx && !a.tookTx.Load() {
+		// A router's chain that cannot start over gives a 404 or an empty 200, and no effect.
+		return response{}, &store.Error{Class: store.Failed, Reason: "it collided with another request, and its handler could not be run again"}
+	}
+	x.tookTx = a.tookTx.Load()
+	if a.problem != nil && x.last.response.Status != a.problem.Status { // It overrides what was written before it.
+		x.last = newRecorder(x.outer, tx.MaxResult)
+		a.problem.Send(x.last)
+	}
 
 	stored, err := x.last.finish()
 	switch outcome := wire.OutcomeOf(stored.Status); {
+	case a.failure != nil:
+		return stored, a.failure // The ledger can tell a collision, and run the handler again.
 	case err != nil || outcome == semel.Applied:
 		return stored, err
 	case outcome == semel.Rejected:
@@ -116,8 +117,6 @@ func (x *exchange) run(ctx context.Context, tx store.Lending) (response, error) 
 			return stored, err
 		}
 		return stored, &semel.Rejection{Code: responseCode, Data: data, KeepWrites: a.keepWrites}
-	case a.failure != nil && stored.Status >= http.StatusInternalServerError:
-		return stored, a.failure // The ledger can tell a collision, and run the handler again.
 	}
 	return stored, errUnsaved
 }
@@ -137,41 +136,4 @@ func (x *exchange) respond(w http.ResponseWriter, stored response, receipt semel
 		return err
 	}
 	return nil
-}
-
-// Tx returns the transaction of the Middleware that ctx came through. T is *sql.Tx or, on
-// package postgres, pgx.Tx. Tx panics if there is none, so that no write can go round it.
-func Tx[T any](ctx context.Context) T {
-	var tx T
-	if a, ok := ctx.Value(attemptKey{}).(*attempt); !ok || !a.tx.Lend(&tx) {
-		panic(fmt.Sprintf("semelhttp: this request has no %s: is its handler behind Middleware, on a database that has one?", reflect.TypeFor[T]()))
-	}
-	return tx
-}
-
-// KeepWrites makes a handler's rejection commit its writes, such as a declined charge's row.
-func KeepWrites(ctx context.Context) {
-	if a, ok := ctx.Value(attemptKey{}).(*attempt); ok {
-		a.keepWrites = true
-	}
-}
-
-// Error answers with err as problem details. A *semel.Rejection is a 409, or a 412 if it is
-// a version conflict under If-Match; an error from IfMatch keeps its status. Any other error
-// is a failure whose text the caller is not shown. Behind Middleware, a failure that was only
-// a collision with another transaction runs the handler again.
-func Error(w http.ResponseWriter, r *http.Request, err error) {
-	a, inside := r.Context().Value(attemptKey{}).(*attempt)
-	if !inside {
-		problemFor(r, slog.Default(), "", err).Send(w)
-		return
-	}
-	if rejection, ok := errors.AsType[*semel.Rejection](err); ok {
-		a.keepWrites = a.keepWrites || rejection.KeepWrites
-	} else if _, ok := err.(*wire.Problem); !ok { //nolint:errorlint // As wire.Explain tells them.
-		a.failure = err
-		w.WriteHeader(http.StatusInternalServerError) // The Middleware explains it, after the rollback.
-		return
-	}
-	problemFor(r, a.log, a.purpose, err).Send(w)
 }

@@ -203,6 +203,31 @@ func TestCollisionRunsTheHandlerAgainFromTheStart(t *testing.T) {
 	})
 }
 
+func TestErrorReplacesAWrittenSuccess(t *testing.T) {
+	s := onSQLite(t, semelhttp.Config{})
+	for name, err := range map[string]error{"fail": errors.New("broken"), "reject": semel.Reject("declined", "no funds")} {
+		s.route(name, func(w http.ResponseWriter, r *http.Request) {
+			fmt.Fprint(w, "it worked")
+			semelhttp.Error(w, r, err)
+		})
+	}
+	s.Write("fail", "k", "").Problem(500, "not_applied", "retry_same_key")
+	s.Write("reject", "k", "").Rejected("declined")
+	s.wantRows(0, 1)
+}
+
+func TestChainThatCannotRunAgainSavesNothing(t *testing.T) {
+	s := onSQLite(t, semelhttp.Config{})
+	s.mux.Handle("/ops/order", s.receiver.Middleware("order", semelhttp.Options{})(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if s.runs.Add(1) == 1 {
+			semelhttp.Tx[*sql.Tx](r.Context())
+			semelhttp.Error(w, r, &store.Error{Class: store.Retry, Reason: "collided"})
+		}
+	})))
+	s.Write("order", "k", "").Problem(500, "not_applied", "retry_same_key").Says("could not be run again")
+	s.wantRows(0, 0)
+}
+
 func TestIsolationLevelsWithEitherTransaction(t *testing.T) {
 	testdb.Where(t, func(d testdb.Database) bool { return d.Postgres && d.Tuned }, func(t *testing.T, d testdb.Database) {
 		s := newSite(t, d, semelhttp.Config{})

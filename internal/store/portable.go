@@ -73,7 +73,7 @@ func Started(ctx context.Context, tx Tx, first []*Statement) (Tx, error) {
 func (p *portable) Join(ctx context.Context, handle any, first ...*Statement) (Tx, error) {
 	tx, ok := handle.(*sql.Tx)
 	if !ok || tx == nil {
-		return nil, fmt.Errorf("%T is not a transaction that this database's driver can join", handle)
+		return nil, fmt.Errorf("%T is %w", handle, ErrNotTransaction)
 	}
 	return Nest(ctx, &sqlTx{tx: tx, dialect: p.dialect}, func() { _ = tx.Rollback() }, first)
 }

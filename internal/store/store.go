@@ -108,6 +108,8 @@ var (
 	ErrEnough = errors.New("enough rows")
 	// ErrUnchanged is the failure of a statement with MustChange.
 	ErrUnchanged = errors.New("the statement changed no row")
+	// ErrNotTransaction is Join's refusal of a handle.
+	ErrNotTransaction = errors.New("not a transaction that can be joined: pass the *sql.Tx itself or, on package postgres, a pgx.Tx")
 	// ErrEscaped reports a transaction that ended while its handle was lent. Only the
 	// database can tell whether that was by a commit.
 	ErrEscaped = errors.New("the transaction ended before the handler returned")

@@ -51,8 +51,8 @@ const formType = "application/x-www-form-urlencoded"
 func fingerprintOf(r *http.Request, body []byte, options Options) (fingerprint.Sum, error) {
 	m := meaning{Method: r.Method, Path: r.URL.EscapedPath(), Query: parseFields(r.URL.RawQuery)}
 	// As it was sent, since a router may have stripped a prefix that tells two resources apart.
-	if sent, err := url.ParseRequestURI(r.RequestURI); err == nil {
-		m.Path = sent.EscapedPath()
+	if strings.HasPrefix(r.RequestURI, "/") {
+		m.Path, _, _ = strings.Cut(r.RequestURI, "?")
 	}
 	if !options.AnyHost {
 		m.Host = strings.ToLower(r.Host)

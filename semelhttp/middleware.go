@@ -2,6 +2,7 @@ package semelhttp
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -39,7 +40,7 @@ type Options struct {
 // transaction. A replay skips it, so authorization belongs outside, or in the ledger's hook.
 // A router that renders errors after its handlers return needs an adapter: see docs/recipes.md.
 func (rc *Receiver) Middleware(purpose string, options Options) func(http.Handler) http.Handler {
-	op := semel.Define(rc.ledger, purpose, func(ctx context.Context, tx store.Lending, x *exchange) (response, error) {
+	op := semel.Define(rc.ledger, purpose, func(ctx context.Context, tx store.Lending, x *exchange) ([]byte, error) {
 		return x.run(ctx, tx)
 	})
 	op.Isolation = options.Isolation
@@ -50,6 +51,7 @@ func (rc *Receiver) Middleware(purpose string, options Options) func(http.Handle
 			if x.sum, err = fingerprintOf(r, in.body, options); err != nil {
 				return err
 			}
+			x.prepare()
 			stored, receipt, err := run(r, op, in, x)
 			return x.respond(w, stored, receipt, err)
 		})
@@ -74,6 +76,8 @@ type exchange struct {
 	log     *slog.Logger
 	purpose string
 
+	// fresh is a copy of the request that no run has touched, or nil.
+	fresh *http.Request
 	// last is the handler's latest run.
 	last *recorder
 	// tookTx is set if that run asked for its transaction.
@@ -85,19 +89,28 @@ func (x *exchange) Fingerprint() fingerprint.Sum { return x.sum }
 // errUnsaved rolls back under a response that goes to the client as it is.
 var errUnsaved = errors.New("the handler's status saves nothing")
 
-// responseCode marks a rejection whose Data is a response.
+// responseCode marks a rejection whose Data is a stored response, in base64.
 const responseCode = "http_response"
 
-func (x *exchange) run(ctx context.Context, tx store.Lending) (response, error) {
+// prepare copies the request. For the first run that is done before any lock is held.
+func (x *exchange) prepare() {
+	x.fresh = x.request.Clone(x.request.Context())
+	x.fresh.Body = io.NopCloser(bytes.NewReader(x.body))
+	x.fresh.Header.Del("Accept-Encoding") // The client of a replay may not accept the same.
+}
+
+func (x *exchange) run(ctx context.Context, tx store.Lending) ([]byte, error) {
+	if x.fresh == nil {
+		x.prepare()
+	}
 	a := &attempt{exchange: x, tx: tx}
-	r := x.request.Clone(context.WithValue(ctx, attemptKey{}, a))
-	r.Body = io.NopCloser(bytes.NewReader(x.body))
-	r.Header.Del("Accept-Encoding") // The client of a replay may not accept the same.
+	r := x.fresh.WithContext(context.WithValue(ctx, attemptKey{}, a))
+	x.fresh = nil
 	x.last = newRecorder(x.outer, tx.MaxResult)
 	x.next.ServeHTTP(x.last, r)
 	if x.tookTx && !a.tookTx.Load() {
 		// A router's chain that cannot start over gives a 404 or an empty 200, and no effect.
-		return response{}, &store.Error{Class: store.Failed, Reason: "it collided with another request, and its handler could not be run again"}
+		return nil, &store.Error{Class: store.Failed, Reason: "it collided with another request, and its handler could not be run again"}
 	}
 	x.tookTx = a.tookTx.Load()
 	if a.problem != nil && x.last.response.Status != a.problem.Status { // It overrides what was written before it.
@@ -105,31 +118,35 @@ func (x *exchange) run(ctx context.Context, tx store.Lending) (response, error) 
 		a.problem.Send(x.last)
 	}
 
-	stored, err := x.last.finish()
-	switch outcome := wire.OutcomeOf(stored.Status); {
-	case a.failure != nil:
-		return stored, a.failure // The ledger can tell a collision, and run the handler again.
-	case err != nil || outcome == semel.Applied:
-		return stored, err
-	case outcome == semel.Rejected:
-		data, err := json.Marshal(stored)
-		if err != nil {
-			return stored, err
-		}
-		return stored, &semel.Rejection{Code: responseCode, Data: data, KeepWrites: a.keepWrites}
+	x.last.WriteHeader(http.StatusOK)
+	outcome := wire.OutcomeOf(x.last.response.Status)
+	// With the handler's own failure, the ledger can tell a collision and run it again.
+	if err := cmp.Or(a.failure, x.last.err); err != nil {
+		return nil, err
+	} else if outcome == "" {
+		return nil, errUnsaved
 	}
-	return stored, errUnsaved
+	stored, err := x.last.response.encode()
+	if err != nil || outcome == semel.Applied {
+		return stored, err
+	}
+	data, _ := json.Marshal(stored)
+	return nil, &semel.Rejection{Code: responseCode, Data: data, KeepWrites: a.keepWrites}
 }
 
 // respond sends the handler's response, or returns the error to send in its place.
-func (x *exchange) respond(w http.ResponseWriter, stored response, receipt semel.Receipt, err error) error {
+func (x *exchange) respond(w http.ResponseWriter, stored []byte, receipt semel.Receipt, err error) error {
 	wire.Mark(w, receipt, err)
 	if rejection, ok := errors.AsType[*semel.Rejection](err); ok && rejection.Code == responseCode {
 		err = json.Unmarshal(rejection.Data, &stored)
 	}
 	switch {
 	case err == nil && receipt.Replayed:
-		stored.send(w)
+		replay, err := decodeResponse(stored)
+		if err != nil {
+			return err
+		}
+		replay.send(w)
 	case err == nil, errors.Is(err, semel.ErrNotApplied) && errors.Is(err, errUnsaved):
 		x.last.response.send(w) // With the cookies, which are not stored.
 	default:

@@ -1,6 +1,8 @@
 package semelhttp
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"net/http"
@@ -11,11 +13,33 @@ import (
 	"github.com/semel-go/semel/internal/wire"
 )
 
-// response is a handler's answer. Its JSON is a stored format.
+// response is a handler's answer.
 type response struct {
-	Status int                 `json:"status"`
-	Header map[string][]string `json:"header,omitempty"`
-	Body   []byte              `json:"body,omitempty"`
+	Status int         `json:"status"`
+	Header http.Header `json:"header,omitempty"`
+	Body   []byte      `json:"-"`
+}
+
+// encode returns the stored form: a line of JSON without the secrets, and then the body.
+func (r response) encode() ([]byte, error) {
+	for name := range r.Header {
+		if isSecret(name) {
+			r.Header = maps.Clone(r.Header)
+			maps.DeleteFunc(r.Header, func(name string, _ []string) bool { return isSecret(name) })
+			break
+		}
+	}
+	head, err := json.Marshal(r)
+	return slices.Concat(head, []byte{'\n'}, r.Body), err
+}
+
+func decodeResponse(stored []byte) (r response, err error) {
+	head, body, _ := bytes.Cut(stored, []byte{'\n'})
+	if json.Unmarshal(head, &r) != nil || r.Status < http.StatusOK {
+		return r, wire.ResultExpired.New("the outcome is in Semel-Outcome; what is stored is no HTTP response")
+	}
+	r.Body = body
+	return r, nil
 }
 
 func (r response) send(w http.ResponseWriter) {
@@ -71,15 +95,6 @@ func (r *recorder) Write(p []byte) (int, error) {
 
 // Flush sends nothing. Some routers insist on having it.
 func (r *recorder) Flush() { r.WriteHeader(http.StatusOK) }
-
-// finish returns the response as it may be stored.
-func (r *recorder) finish() (response, error) {
-	r.WriteHeader(http.StatusOK)
-	stored := r.response
-	stored.Header = maps.Clone(stored.Header)
-	maps.DeleteFunc(stored.Header, func(name string, _ []string) bool { return isSecret(name) })
-	return stored, r.err
-}
 
 var secretWords = []string{
 	"cookie", "cookie2", "authorization", "authenticate", "authentication", "auth", "token", "secret",

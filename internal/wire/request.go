@@ -1,7 +1,6 @@
 package wire
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"net/http"
@@ -84,12 +83,11 @@ func (b *Bodies) Read(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 		return nil, b.tooLarge()
 	}
 	// Memory is taken as bytes arrive, and not on the word of Content-Length.
-	body := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), 16<<10)+bytes.MinRead))
-	_, err := body.ReadFrom(metered{http.MaxBytesReader(w, r.Body, b.Max), b})
+	body, err := io.ReadAll(metered{http.MaxBytesReader(w, r.Body, b.Max), b})
 	if err == nil {
-		return body.Bytes(), nil
+		return body, nil
 	}
-	b.Release(body.Bytes())
+	b.Release(body)
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return nil, b.tooLarge()
 	}

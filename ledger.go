@@ -39,9 +39,9 @@ type Config struct {
 
 	// Timeout bounds one request with its waits and reruns. Default 30 s.
 	Timeout time.Duration
-	// TwinWait bounds the wait for another transaction that holds the scope. Default 10 s.
-	// On package sqlite a twin waits in the writer's queue instead.
-	TwinWait time.Duration
+	// LockWait bounds a wait on PostgreSQL for a twin or any other lock, unless the session
+	// has a lock_timeout of its own. Default 10 s, or half of Timeout if that is less.
+	LockWait time.Duration
 	// MaxResult is the size in bytes of the largest result or rejection. Default 4 MiB.
 	MaxResult int
 
@@ -84,12 +84,12 @@ func Open(ctx context.Context, db *sql.DB, config Config) (*Ledger, error) {
 	if db == nil {
 		return nil, errors.New("semel: open: the database is nil")
 	}
-	if min(config.Retention, config.Timeout, config.TwinWait) < 0 || config.MaxResult < 0 {
+	if min(config.Retention, config.Timeout, config.LockWait) < 0 || config.MaxResult < 0 {
 		return nil, errors.New("semel: open: a limit in Config is negative")
 	}
 	config.Retention = cmp.Or(config.Retention, 30*24*time.Hour)
 	config.Timeout = cmp.Or(config.Timeout, 30*time.Second)
-	config.TwinWait = cmp.Or(config.TwinWait, 10*time.Second)
+	config.LockWait = cmp.Or(config.LockWait, min(10*time.Second, config.Timeout/2))
 	config.MaxResult = cmp.Or(config.MaxResult, 4<<20)
 	config.Logger = cmp.Or(config.Logger, slog.Default())
 

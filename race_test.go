@@ -145,9 +145,9 @@ func TestSealWaitsForTheAttemptInFlight(t *testing.T) {
 	})
 }
 
-func TestTwinWaitRunsOut(t *testing.T) {
+func TestWaitForATwinRunsOut(t *testing.T) {
 	testdb.EachPostgres(t, func(t *testing.T, d testdb.Database) {
-		b := newBank(t, d, semel.Config{TwinWait: 100 * time.Millisecond})
+		b := newBank(t, d, semel.Config{LockWait: 100 * time.Millisecond})
 		finish := b.held("k")
 		b.want(b.pay, "k", semel.ErrInProgress, "")
 		_, err := b.ledger.Seal(t.Context(), scope("k"))
@@ -158,6 +158,6 @@ func TestTwinWaitRunsOut(t *testing.T) {
 		b.want(b.then(func(ctx context.Context, tx *sql.Tx) error {
 			return tx.QueryRowContext(ctx, `SHOW lock_timeout`).Scan(&inherited)
 		}), "other", nil, semel.Applied)
-		equal(t, "the handler's own lock_timeout", inherited, "0")
+		equal(t, "the handler's lock_timeout", inherited, "100ms")
 	})
 }

@@ -3,6 +3,7 @@ package semel
 import (
 	"fmt"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/semel-go/semel/internal/store"
@@ -52,24 +53,23 @@ func statementsFor(d store.Schema, config Config) statements {
 	// A receipt shows before the standby has it if its COMMIT was cancelled, as pgx does when a
 	// connection breaks. The lock is a write, so a commit after it waits for the standby.
 	s.replay = d.SQL(stored + `, CASE WHEN current_setting('synchronous_standby_names') <> '' THEN (SELECT true` + from + ` FOR KEY SHARE) END` + from)
-	// The settings ride on the claim to save a round trip, and the handler gets its own
-	// lock_timeout back.
-	claim := func(settings string) string {
-		return d.SQL(fmt.Sprintf(`WITH limits AS MATERIALIZED (SELECT current_setting('lock_timeout') AS before, set_config('lock_timeout', '%d', true)%s) `,
-			milliseconds(config.TwinWait), settings) +
-			into + `SELECT $1::text, $2::text, $3::text, $4::text, $5::bytea, $6::bytea, $7::bigint FROM limits` +
-			unless + `ctid::text, current_setting('role'), set_config('lock_timeout', (SELECT before FROM limits), true)`)
-	}
 	// By the row's place, which takes no predicate lock for serializable twins to collide on.
 	s.complete = d.SQL(complete + ` AND ctid = $7::text::tid`)
-	s.claimWithin = claim("")
 	// A node that vanishes without closing its socket would keep its locks for hours. Its
 	// sessions that queue for one row are not idle, and would each wait out the one before.
-	limits := fmt.Sprintf(`set_config('idle_in_transaction_session_timeout', '%d', true),
-		CASE current_setting('statement_timeout') WHEN '0' THEN set_config('statement_timeout', '%[1]d', true) END,
-		CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END`, milliseconds(config.Timeout))
-	s.limit = "SELECT " + limits
-	s.claim = claim(", " + limits)
+	s.limit = fmt.Sprintf(`SELECT concat(set_config('idle_in_transaction_session_timeout', '%d', true),
+		CASE current_setting('lock_timeout') WHEN '0' THEN set_config('lock_timeout', '%d', true) END,
+		CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END)`,
+		milliseconds(config.Timeout), milliseconds(config.LockWait))
+	// The limits ride on the claim, as a condition that always holds, to save a statement.
+	const (
+		values  = `$1::text, $2::text, $3::text, $4::text, $5::bytea, $6::bytea, `
+		address = unless + `ctid::text, current_setting('role')`
+	)
+	s.claim = d.SQL(into + `VALUES (` + values + `CASE WHEN ` + strings.TrimPrefix(s.limit, "SELECT ") + ` <> '' THEN $7::bigint END)` + address)
+	// A caller's transaction gets only the limit on this wait, and its own one back.
+	s.claimWithin = d.SQL(fmt.Sprintf(`WITH wait AS MATERIALIZED (SELECT current_setting('lock_timeout') AS before, set_config('lock_timeout', '%d', true)) `, milliseconds(config.LockWait)) +
+		into + `SELECT ` + values + `$7::bigint FROM wait` + address + `, set_config('lock_timeout', (SELECT before FROM wait), true)`)
 	// Above read committed the snapshot may be older than the pruner's commit, and only a
 	// lock notices that.
 	s.lockedHorizon = d.SQL(`SELECT CASE current_setting('transaction_isolation') WHEN 'read committed' THEN (` + horizon + `) ELSE (` + horizon + ` FOR SHARE) END`)

@@ -145,6 +145,22 @@ func TestHandlerThatCarriesOnAfterARollback(t *testing.T) {
 	})
 }
 
+func TestHandlerThatDeletesItsClaimHasOneEffectAtMost(t *testing.T) {
+	eachBank(t, semel.Config{}, func(b *bank) {
+		op := b.then(func(ctx context.Context, tx *sql.Tx) error {
+			_, err := tx.ExecContext(ctx, `DELETE FROM semel_receipts`)
+			return err
+		})
+		first, _ := b.do(op, "k")
+		_, _ = b.do(op, "k")
+		if first.Outcome == "" {
+			b.wantRows(0, 0)
+		} else {
+			b.wantRows(1, 1)
+		}
+	})
+}
+
 func TestHandlerThatEndsItsGoroutine(t *testing.T) {
 	eachBank(t, semel.Config{}, func(b *bank) {
 		together(1, func(int) {

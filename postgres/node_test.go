@@ -57,7 +57,7 @@ func serveNode(config string) error {
 		return err
 	}
 	db.SetMaxIdleConns(8)
-	ledger, err := semel.Open(context.Background(), db, semel.Config{Timeout: nodeTimeout, TwinWait: nodeTimeout / 6, ManualPrune: true})
+	ledger, err := semel.Open(context.Background(), db, semel.Config{Timeout: nodeTimeout, LockWait: nodeTimeout / 6, ManualPrune: true})
 	if err != nil {
 		return err
 	}

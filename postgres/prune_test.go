@@ -35,7 +35,7 @@ func freshKey(t *testing.T, a app) (key string) {
 
 func TestClaimThatWaitsForThePruner(t *testing.T) {
 	each(t, func(t *testing.T, d testdb.Database) {
-		a, pruner := newApp(t, d, semel.Config{TwinWait: patience}), newPruner(t, d)
+		a, pruner := newApp(t, d, semel.Config{LockWait: patience}), newPruner(t, d)
 		// The trigger holds the pruner between its delete and its commit.
 		testdb.Exec(t, a.audit,
 			`CREATE FUNCTION pause() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NULL; END $$`,

@@ -48,9 +48,8 @@ func (s session) send(ctx context.Context, statement *store.Statement) error {
 	return each(rows, statement)
 }
 
-// queue adds a statement to a batch, as text.
-func queue(batch *pgx.Batch, text string, s *store.Statement) *pgx.QueuedQuery {
-	queued := batch.Queue(text, s.Args...)
+func queue(batch *pgx.Batch, s *store.Statement) *pgx.QueuedQuery {
+	queued := batch.Queue(s.SQL, s.Args...)
 	if s.Each != nil {
 		queued.Query(func(rows pgx.Rows) error { return each(rows, s) })
 	} else {

@@ -165,8 +165,7 @@ func TestServerSettingsInAnOperation(t *testing.T) {
 			{"synchronous_commit", "off", "on"},
 			{"synchronous_commit", "remote_apply", "remote_apply"},
 			{"lock_timeout", "7s", "7s"},
-			{"statement_timeout", "20s", "20s"},
-			{"statement_timeout", "0", "30s"},
+			{"lock_timeout", "0", "10s"},
 			{"idle_in_transaction_session_timeout", "0", "30s"},
 		} {
 			a := newApp(t, with(d, c.name, c.session), semel.Config{}).oneSession()

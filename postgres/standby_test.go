@@ -19,7 +19,7 @@ func TestNothingIsAnsweredWhileTheStandbyIsAway(t *testing.T) {
 		// The session's own setting would skip the wait.
 		d := with(testdb.Database{Postgres: true, Tuned: isTuned, Address: primary.URL()}, "synchronous_commit", "off")
 		p := newProxy(t, d)
-		a, twin := newApp(t, p.database, semel.Config{}), newApp(t, d, semel.Config{TwinWait: 200 * time.Millisecond})
+		a, twin := newApp(t, p.database, semel.Config{}), newApp(t, d, semel.Config{LockWait: 200 * time.Millisecond})
 		away := func(t *testing.T) (back func()) {
 			standby.Crash()
 			back = func() { standby.Crash(); check(t, standby.Start(noSync)) }

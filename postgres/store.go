@@ -48,7 +48,7 @@ func (s tuned) Begin(ctx context.Context, opts store.Options, first ...*store.St
 	batch := &pgx.Batch{}
 	batch.BeginTx(options)
 	for _, statement := range first {
-		queue(batch, statement.SQL, statement)
+		queue(batch, statement)
 	}
 	results := t.wire.SendBatch(ctx, batch)
 	t.tx = results.Tx()
@@ -171,11 +171,7 @@ func (t *transaction) commit(last []*store.Statement) error {
 	batch := &pgx.Batch{}
 	answered := 0
 	for _, s := range last {
-		text := s.SQL
-		if s.MustChange { // The server must check, since the COMMIT is on its way already.
-			text = "WITH changed AS (" + text + " RETURNING 1) SELECT 1 / count(*) FROM changed"
-		}
-		queued := queue(batch, text, s)
+		queued := queue(batch, s)
 		read := queued.Fn
 		queued.Fn = func(results pgx.BatchResults) error {
 			err := read(results)
@@ -196,10 +192,10 @@ func (t *transaction) commit(last []*store.Statement) error {
 		t.release()
 		return nil
 	}
-	refusal, refused := errors.AsType[*pgconn.PgError](err)
+	_, refused := errors.AsType[*pgconn.PgError](err)
 	switch {
-	case refused && answered < len(last) && last[answered].MustChange && refusal.Code == divisionByZero:
-		err = store.ErrUnchanged
+	case errors.Is(err, store.ErrUnchanged): // The COMMIT was on its way already.
+		err, t.settled = errors.Join(store.ErrEscaped, err), true
 	case refused && answered < len(last) && !t.wire.IsClosed(), errors.Is(err, pgx.ErrTxCommitRollback):
 	default:
 		err, t.settled = store.CommitError(err), true
@@ -207,11 +203,8 @@ func (t *transaction) commit(last []*store.Statement) error {
 	return errors.Join(err, t.abort())
 }
 
-// PostgreSQL's error codes.
-const (
-	divisionByZero = "22012"
-	readOnly       = "25006"
-)
+// readOnly is PostgreSQL's code for a write on a standby.
+const readOnly = "25006"
 
 func (t *transaction) Rollback() error {
 	if t.ended {

@@ -175,7 +175,7 @@ func TestVanishedNodeHoldsNothingForLong(t *testing.T) {
 			done := start(func() answer { return do(t.Context(), op, "waits") })
 			awaitSessions(t, far.audit, 1, `wait_event = 'advisory'`)
 			receive(t, stuck)
-			wantError(t, receive(t, done).err, semel.ErrNotApplied, "statement timeout")
+			wantError(t, receive(t, done).err, semel.ErrNotApplied, "lock timeout")
 			check(t, do(t.Context(), recorder(far.ledger), "waits").err)
 			far.wantStored(t, "waits", semel.Applied)
 		})

@@ -99,7 +99,8 @@ type Statement struct {
 	Columns *[]Column
 	// Changed is set to the number of rows written, if Each is nil.
 	Changed int64
-	// MustChange makes a statement that writes no row fail with ErrUnchanged.
+	// MustChange makes a statement that writes no row fail with ErrUnchanged. One that
+	// travels with the COMMIT cannot stop it, and reports ErrEscaped too.
 	MustChange bool
 }
 

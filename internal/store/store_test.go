@@ -24,7 +24,6 @@ func TestCommitSaysWhatHappened(t *testing.T) {
 		}{
 			{store.Statement{SQL: `INSERT INTO child VALUES (2)`}, store.Constraint},
 			{store.Statement{SQL: `INSERT INTO parent VALUES (1)`}, store.Constraint},
-			{store.Statement{SQL: `DELETE FROM child`, MustChange: true}, store.ErrUnchanged},
 			{store.Statement{SQL: `INSERT INTO child VALUES (1)`, MustChange: true}, nil},
 		} {
 			tx, err := s.Begin(ctx, store.Options{}, &store.Statement{SQL: `INSERT INTO parent VALUES (1)`})

@@ -30,7 +30,7 @@ func (p *portable) Begin(ctx context.Context, opts Options, first ...*Statement)
 	}
 	// The request may end the transaction only until its commit starts.
 	txCtx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	t := &ownTx{sqlTx: sqlTx{dialect: p.dialect}, conn: conn, cancel: cancel, detach: context.AfterFunc(ctx, cancel)}
+	t := &ownTx{sqlTx: sqlTx{dialect: p.dialect}, conn: conn, ctx: txCtx, cancel: cancel, detach: context.AfterFunc(ctx, cancel)}
 	if t.tx, err = p.begin(txCtx, conn, opts); err != nil {
 		t.release()
 		return nil, Unreachable(ctx, err)
@@ -155,6 +155,7 @@ type ownTx struct {
 	Callbacks
 	ended  bool
 	conn   *sql.Conn
+	ctx    context.Context
 	cancel context.CancelFunc
 	// detach stops the request's context from ending the transaction.
 	detach func() bool
@@ -217,7 +218,7 @@ func (t *ownTx) Rollback() (err error) {
 	defer time.AfterFunc(Patience, t.cancel).Stop()
 	// Only the savepoint shows that the borrower has not committed: PostgreSQL takes a
 	// ROLLBACK outside any transaction for a success.
-	if t.lent && t.Send(context.Background(), &Statement{SQL: Undo}) != nil {
+	if t.lent && t.Send(t.ctx, &Statement{SQL: Undo}) != nil {
 		err = ErrEscaped
 	}
 	_ = t.tx.Rollback() // Whatever it says, no COMMIT follows.

@@ -3,8 +3,10 @@ package semel
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"reflect"
+	"runtime/debug"
 
 	"github.com/semel-go/semel/internal/fingerprint"
 	"github.com/semel-go/semel/internal/store"
@@ -63,8 +65,9 @@ func (op *Operation[In, Out]) Do(ctx context.Context, caller, key string, in In)
 
 // DoTx is Do inside tx, a *sql.Tx or pgx.Tx on the ledger's database that the caller owns. The
 // answer is provisional: tell nobody until tx has committed, and commit after a rejection
-// too, or it is not saved. After any other error tx is as it was before. Nothing is run
-// again here: after a serialization failure, the caller reruns its whole transaction.
+// too, or it is not saved. After any other error tx is as it was before or, if the operation
+// cannot be undone alone, rolled back. Isolation has no say here, and nothing is run again:
+// after a serialization failure, the caller reruns its whole transaction.
 func (op *Operation[In, Out]) DoTx(ctx context.Context, tx any, caller, key string, in In) (Out, Receipt, error) {
 	return op.do(ctx, &request{scope: Scope{caller, op.purpose, key}, joins: true, within: tx}, in)
 }
@@ -83,7 +86,7 @@ func (op *Operation[In, Out]) do(ctx context.Context, req *request, in In) (out 
 	if req.fingerprint, err = fingerprint.Value(in); err != nil {
 		return out, Receipt{Scope: req.scope}, fail(ErrInvalid, err)
 	}
-	req.invalid = validate(&in)
+	req.invalid = op.validate(&in)
 	req.options = store.Options{Isolation: op.Isolation, Lend: op.lend}
 	req.handle = func(ctx context.Context, tx store.Tx) ([]byte, error) {
 		result, err := op.handle(ctx, tx, in)
@@ -111,13 +114,19 @@ func (op *Operation[In, Out]) do(ctx context.Context, req *request, in In) (out 
 	return stored, receipt, nil
 }
 
-func validate[In any](in *In) error {
+func (op *Operation[In, Out]) validate(in *In) (err error) {
 	type validator interface{ Validate() error }
-	if v, ok := any(in).(validator); ok {
-		return v.Validate()
+	v, ok := any(in).(validator)
+	if !ok {
+		if v, ok = any(*in).(validator); !ok {
+			return nil
+		}
 	}
-	if v, ok := any(*in).(validator); ok {
-		return v.Validate()
-	}
-	return nil
+	defer func() { // It runs ahead of the claim, so a panic would also stop a replay.
+		if recover() != nil {
+			op.ledger.config.Logger.Error("semel: Validate panicked", "purpose", op.purpose, "stack", string(debug.Stack()))
+			err = errors.New("the request made Validate panic")
+		}
+	}()
+	return v.Validate()
 }

@@ -259,3 +259,27 @@ func TestObserverSeesEachRequest(t *testing.T) {
 		equal(t, "events", strings.Join(seen, "; "), "k applied false 1 false true; k applied true 1 false true; bad  false 1 true true")
 	})
 }
+
+func TestNilRejectionIsAFailure(t *testing.T) {
+	eachBank(t, semel.Config{}, func(b *bank) {
+		var none *semel.Rejection
+		_, err := b.do(b.failing(none), "k")
+		wantError(b.T, err, semel.ErrNotApplied)
+		equal(b.T, "the error names the mistake", strings.Contains(err.Error(), "nil *semel.Rejection"), true)
+		b.wantRows(0, 0)
+	})
+}
+
+func TestValidateThatPanicsRefusesOnlyNewRequests(t *testing.T) {
+	eachBank(t, semel.Config{}, func(b *bank) {
+		lax := semel.Define(b.ledger, "pay", func(context.Context, *sql.Tx, *int) (int, error) { return 1, nil })
+		strict := semel.Define(b.ledger, "pay", func(context.Context, *sql.Tx, *payment) (int, error) { return 2, nil })
+		wantError(b.T, errorOf(lax.Do(b.Context(), "shop", "old", nil)), nil)
+
+		result, _, err := strict.Do(b.Context(), "shop", "old", nil)
+		wantError(b.T, err, nil)
+		equal(b.T, "replayed result", result, 1)
+		wantError(b.T, errorOf(strict.Do(b.Context(), "shop", "new", nil)), semel.ErrInvalid)
+		b.wantRows(0, 1)
+	})
+}

@@ -63,7 +63,10 @@ type answer struct {
 
 // answerOf returns an error only if the handler failed.
 func answerOf(result []byte, err error) (answer, error) {
-	if rejection, ok := errors.AsType[*Rejection](err); ok && rejection != nil {
+	if rejection, ok := errors.AsType[*Rejection](err); ok {
+		if rejection == nil {
+			return answer{}, errors.New("the handler returned a nil *semel.Rejection as its error")
+		}
 		result, err = json.Marshal(rejection)
 		return answer{Rejected, result, !rejection.KeepWrites}, err
 	}

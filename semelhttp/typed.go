@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"reflect"
 	"strings"
 
 	"github.com/semel-go/semel"
@@ -18,12 +19,16 @@ import (
 // bind may be nil. It runs after the body is decoded, to fill the request from the path or
 // from IfMatch; its error is a 400. Only what is in the request counts for the fingerprint.
 func Handle[In, Out any](rc *Receiver, op *semel.Operation[In, Out], bind func(*http.Request, *In) error) http.Handler {
+	isPointer := reflect.TypeFor[In]().Kind() == reflect.Pointer
 	return rc.serveWrites(op.Purpose(), func(w http.ResponseWriter, r *http.Request, request write) error {
 		if r.Method == http.MethodGet || r.Method == http.MethodHead || r.Method == http.MethodOptions {
 			return wire.Allow(w, r, http.MethodPost)
 		}
 		var in In
 		err := decode(request.body, &in)
+		if isPointer && reflect.ValueOf(in).IsNil() { // No body, or null, is an empty request.
+			reflect.ValueOf(&in).Elem().Set(reflect.New(reflect.TypeFor[In]().Elem()))
+		}
 		if err == nil && bind != nil {
 			err = bind(r, &in)
 		}

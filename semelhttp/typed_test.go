@@ -56,3 +56,15 @@ func TestTypedOperation(t *testing.T) {
 		s.wantRows(1, 2)
 	})
 }
+
+func TestPointerRequestIsNeverNil(t *testing.T) {
+	s := onSQLite(t, semelhttp.Config{})
+	op := semel.Define(s.ledger, "edit", func(_ context.Context, _ *sql.Tx, in *edit) (int64, error) { return in.Version, nil })
+	s.mux.Handle("/ops/edit", semelhttp.Handle(s.receiver, op, func(_ *http.Request, in **edit) error {
+		(*in).Version = 7
+		return nil
+	}))
+	first := s.Write("edit", "k", "").Applied("7")
+	s.Write("edit", "k", "null").Replays(first)
+	s.Write("edit", "k", "{}").Replays(first)
+}

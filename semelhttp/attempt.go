@@ -18,11 +18,14 @@ import (
 type attempt struct {
 	*exchange
 	tx         store.Tx
+	recorder   *recorder
 	keepWrites bool
 	tookTx     atomic.Bool
 	// One of these holds what the handler passed to Error.
 	problem *wire.Problem
 	failure error
+	// late is set if a response had been started by then.
+	late bool
 }
 
 type attemptKey struct{}
@@ -51,6 +54,10 @@ func KeepWrites(ctx context.Context) {
 // is a failure whose text the caller is not shown. Behind Middleware it replaces any response
 // written so far, and a mere collision with another transaction runs the handler again.
 func Error(w http.ResponseWriter, r *http.Request, err error) {
+	// One beneath a verdict of the ledger is another handler's, and decided nothing.
+	if problem, ok := errors.AsType[*wire.Problem](err); ok && !errors.Is(err, semel.ErrNotApplied) && !errors.Is(err, semel.ErrUnknown) {
+		err = problem
+	}
 	a, inside := r.Context().Value(attemptKey{}).(*attempt)
 	if !inside {
 		problemFor(r, slog.Default(), "", err).Send(w)
@@ -63,6 +70,6 @@ func Error(w http.ResponseWriter, r *http.Request, err error) {
 		w.WriteHeader(http.StatusInternalServerError) // The Middleware explains it, after the rollback.
 		return
 	}
-	a.problem = problemFor(r, a.log, a.purpose, err)
+	a.problem, a.late = problemFor(r, a.log, a.purpose, err), a.recorder.response.Status != 0
 	a.problem.Send(w)
 }

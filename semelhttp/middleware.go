@@ -103,17 +103,23 @@ func (x *exchange) run(ctx context.Context, tx store.Lending) ([]byte, error) {
 	if x.fresh == nil {
 		x.prepare()
 	}
-	a := &attempt{exchange: x, tx: tx}
+	x.last = newRecorder(x.outer, tx.MaxResult)
+	a := &attempt{exchange: x, tx: tx, recorder: x.last}
 	r := x.fresh.WithContext(context.WithValue(ctx, attemptKey{}, a))
 	x.fresh = nil
-	x.last = newRecorder(x.outer, tx.MaxResult)
+	defer func() {
+		// The server removes the files of its own request only, and this is a copy.
+		if r.MultipartForm != nil && x.request.MultipartForm == nil {
+			_ = r.MultipartForm.RemoveAll()
+		}
+	}()
 	x.next.ServeHTTP(x.last, r)
 	if x.tookTx && !a.tookTx.Load() {
 		// A router's chain that cannot start over gives a 404 or an empty 200, and no effect.
 		return nil, &store.Error{Class: store.Failed, Reason: "it collided with another request, and its handler could not be run again"}
 	}
 	x.tookTx = a.tookTx.Load()
-	if a.problem != nil && x.last.response.Status != a.problem.Status { // It overrides what was written before it.
+	if a.problem != nil && (a.late || x.last.response.Status != a.problem.Status) { // It overrides what was written before it.
 		x.last = newRecorder(x.outer, tx.MaxResult)
 		a.problem.Send(x.last)
 	}

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
+	"os"
 	"strconv"
 	"strings"
 	"sync"
@@ -66,7 +68,7 @@ func TestRejectionCanKeepItsWrites(t *testing.T) {
 
 func TestSecretsAreNeverStoredOrReplayed(t *testing.T) {
 	s := onSQLite(t, semelhttp.Config{})
-	secrets := []string{"Set-Cookie", "Authorization", "X-Auth-Token", "X-Api-Key", "X-CSRF-Token"}
+	secrets := []string{"Set-Cookie", "Authorization", "X-Auth-Token", "X-Api-Key", "X-CSRF-Token", "X-AccessToken", "X-SessionId", "X-Credentials"}
 	inner := s.ordering("order", semelhttp.Options{}, func(w http.ResponseWriter, r *http.Request) {
 		for _, name := range secrets {
 			w.Header().Set(name, "hunter2")
@@ -298,4 +300,77 @@ func TestProtocolAroundTheHandler(t *testing.T) {
 	s.With("User", "other").Seal("order", "k").Receipt("sealed")
 	s.With("User", "other").Write("order", "k", "").Problem(410, "sealed", "use_new_key").Fresh("sealed")
 	s.wantRows(1, 2)
+}
+
+func TestFailureAfterASuccessStatusSavesNothing(t *testing.T) {
+	s := onSQLite(t, semelhttp.Config{})
+	s.route("order", func(w http.ResponseWriter, r *http.Request) {
+		defer func() { // As a router's recovery does, if it is inside the middleware.
+			if recover() != nil {
+				w.WriteHeader(http.StatusInternalServerError)
+			}
+		}()
+		created(w, r)
+		panic("before the order's second write")
+	})
+	s.Write("order", "k", "").Problem(500, "not_applied", "retry_same_key").Says("201 and then 500")
+	s.route("refuse", func(w http.ResponseWriter, r *http.Request) {
+		created(w, r)
+		http.Error(w, "out of stock", http.StatusConflict)
+	})
+	s.Write("refuse", "k", "").Problem(500, "not_applied", "retry_same_key").Says("201 and then 409")
+	s.wantRows(0, 0)
+}
+
+func TestErrorReplacesAResponseOfItsOwnStatus(t *testing.T) {
+	s := onSQLite(t, semelhttp.Config{})
+	s.route("order", func(w http.ResponseWriter, r *http.Request) {
+		http.Error(w, "a draft", http.StatusConflict)
+		semelhttp.Error(w, r, semel.Reject("declined", "no funds"))
+	})
+	s.Write("order", "k", "").Rejected("declined")
+	s.wantRows(0, 1)
+}
+
+func TestWrappedErrorOfIfMatchKeepsItsStatus(t *testing.T) {
+	s := onSQLite(t, semelhttp.Config{})
+	handler := func(w http.ResponseWriter, r *http.Request) {
+		_, err := semelhttp.IfMatch(r)
+		semelhttp.Error(w, r, fmt.Errorf("renaming: %w", err))
+	}
+	s.route("inside", handler)
+	s.mux.HandleFunc("/ops/outside", handler)
+	s.Write("inside", "k", "").Problem(428, "precondition_required", "use_new_key").Fresh("rejected")
+	s.Write("outside", "k", "").Problem(428, "precondition_required", "use_new_key").Fresh("")
+}
+
+func TestUploadedFilesAreRemoved(t *testing.T) {
+	dir := t.TempDir()
+	s := newSite(t, servertest.SQLite(t), semelhttp.Config{})
+	t.Setenv("TMPDIR", dir)
+	files := func() int {
+		entries, _ := os.ReadDir(dir)
+		return len(entries)
+	}
+	s.route("upload", func(w http.ResponseWriter, r *http.Request) {
+		err := r.ParseMultipartForm(1)
+		fmt.Fprint(w, files(), " on disk, ", err)
+	})
+	const body = "--b\r\nContent-Disposition: form-data; name=\"f\"; filename=\"f\"\r\n\r\na passport\r\n--b--\r\n"
+	s.want(s.With("Content-Type", "multipart/form-data; boundary=b").Write("upload", "k", body), 200, "1 on disk, <nil>")
+	if left := files(); left != 0 {
+		t.Errorf("%d files are left", left)
+	}
+}
+
+// A service's own tests often make requests so.
+func TestRequestWithoutABodyReader(t *testing.T) {
+	s := onSQLite(t, semelhttp.Config{})
+	r, err := http.NewRequestWithContext(t.Context(), http.MethodDelete, "/orders/1", nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	r.Header.Set("Idempotency-Key", "k")
+	s.ordering("order", semelhttp.Options{}, created).ServeHTTP(httptest.NewRecorder(), r)
+	s.wantRows(1, 1)
 }

@@ -84,7 +84,9 @@ func (rc *Receiver) admit(w http.ResponseWriter, r *http.Request, purpose string
 			return in, err
 		}
 	}
-	in.body, err = rc.bodies.Read(w, r)
+	if r.Body != nil { // It is nil in a test's request from http.NewRequest.
+		in.body, err = rc.bodies.Read(w, r)
+	}
 	return in, err
 }
 

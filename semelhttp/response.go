@@ -68,6 +68,10 @@ func (r *recorder) WriteHeader(status int) {
 	if status < 100 || status > 999 {
 		panic(fmt.Sprintf("invalid WriteHeader code %d", status)) // As net/http would, but before the commit.
 	}
+	if status >= http.StatusBadRequest && r.contradicts(status) {
+		// net/http would ignore it, but the handler has failed, perhaps halfway through its writes.
+		r.err = &store.Error{Class: store.Failed, Reason: fmt.Sprintf("the handler answered %d and then %d", r.response.Status, status)}
+	}
 	if r.response.Status != 0 || status < http.StatusOK && status != http.StatusSwitchingProtocols {
 		return
 	}
@@ -78,6 +82,12 @@ func (r *recorder) WriteHeader(status int) {
 			r.response.Header[name] = slices.Clone(values)
 		}
 	}
+}
+
+// contradicts reports that the status so far would be saved, and this one decides otherwise.
+func (r *recorder) contradicts(status int) bool {
+	first := wire.OutcomeOf(r.response.Status)
+	return first != "" && first != wire.OutcomeOf(status)
 }
 
 // ownHeaders are those that only Semel or the server may set.
@@ -96,17 +106,18 @@ func (r *recorder) Write(p []byte) (int, error) {
 // Flush sends nothing. Some routers insist on having it.
 func (r *recorder) Flush() { r.WriteHeader(http.StatusOK) }
 
-var secretWords = []string{
-	"cookie", "cookie2", "authorization", "authenticate", "authentication", "auth", "token", "secret",
-	"session", "password", "credential", "key", "apikey", "jwt", "csrf", "xsrf", "csrftoken",
+// secretStems count anywhere in a name, since X-AccessToken has no hyphen before its last word.
+var secretStems = []string{
+	"cookie", "authorization", "authenticat", "token", "secret", "session", "password", "credential", "apikey", "jwt", "csrf", "xsrf",
 }
 
 // isSecret reports a header whose name suggests a cookie or a credential.
 func isSecret(name string) bool {
-	for word := range strings.FieldsFuncSeq(strings.ToLower(name), func(r rune) bool { return r == '-' || r == '_' }) {
-		if slices.Contains(secretWords, word) {
+	name = strings.ToLower(name)
+	for word := range strings.FieldsFuncSeq(name, func(r rune) bool { return r == '-' || r == '_' }) {
+		if word == "auth" || word == "key" {
 			return true
 		}
 	}
-	return false
+	return slices.ContainsFunc(secretStems, func(stem string) bool { return strings.Contains(name, stem) })
 }

@@ -17,8 +17,8 @@ type Pruned struct {
 }
 
 const (
-	pruneBatch = 500
-	pruneEvery = time.Minute
+	pruneBatch int64 = 500
+	pruneEvery       = time.Minute
 )
 
 func (l *Ledger) keepPruning(ctx context.Context) {
@@ -48,8 +48,8 @@ func (l *Ledger) Prune(ctx context.Context) (p Pruned, err error) {
 func (l *Ledger) deleteDated(ctx context.Context, cutoff time.Time) (deleted int64, err error) {
 	d := l.schema
 	for from := datedPrefix; ; {
-		end, err := l.batchEnd(ctx, `SELECT max(key) FROM (SELECT key FROM SCHEMA.semel_receipts
-			WHERE key >= $1 AND key < $2 AND created_ns + 0 < $3 ORDER BY key LIMIT $4) AS batch`, from, keysFrom(cutoff), cutoff.UnixNano())
+		end, err := l.readValue(ctx, `SELECT max(key) FROM (SELECT key FROM SCHEMA.semel_receipts
+			WHERE key >= $1 AND key < $2 AND created_ns + 0 < $3 ORDER BY key LIMIT $4) AS batch`, from, keysFrom(cutoff), cutoff.UnixNano(), pruneBatch)
 		if end == nil {
 			return deleted, err
 		}
@@ -68,20 +68,18 @@ func (l *Ledger) deleteDated(ctx context.Context, cutoff time.Time) (deleted int
 // expireResults removes the results of receipts from before cutoff.
 func (l *Ledger) expireResults(ctx context.Context, now, cutoff time.Time) (expired int64, err error) {
 	d := l.schema
-	var from int64
-	if err := store.Read(ctx, l.store, &store.Statement{
-		SQL:  d.SQL(`SELECT value FROM SCHEMA.semel_marks WHERE name = 'expired'`),
-		Each: func(r store.Row) error { from = r.Int(0); return nil },
-	}); err != nil {
+	mark, err := l.readValue(ctx, `SELECT value FROM SCHEMA.semel_marks WHERE name = 'expired'`)
+	if mark == nil {
 		return 0, err
 	}
+	from := mark.Int(0)
 	if from > now.UnixNano() { // A clock was ahead once, and newer receipts lie behind its mark.
 		from = cutoff.UnixNano()
 		return 0, l.commitBatch(ctx, expiredMark(d, from))
 	}
 	for {
-		end, err := l.batchEnd(ctx, `SELECT max(created_ns) FROM (SELECT created_ns FROM SCHEMA.semel_receipts
-			WHERE created_ns > $1 AND created_ns < $2 ORDER BY created_ns LIMIT $3) AS batch`, from, cutoff.UnixNano())
+		end, err := l.readValue(ctx, `SELECT max(created_ns) FROM (SELECT created_ns FROM SCHEMA.semel_receipts
+			WHERE created_ns > $1 AND created_ns < $2 ORDER BY created_ns LIMIT $3) AS batch`, from, cutoff.UnixNano(), pruneBatch)
 		if end == nil {
 			return expired, err
 		}
@@ -98,21 +96,21 @@ func expiredMark(d store.Schema, to int64) *store.Statement {
 	return &store.Statement{SQL: d.SQL(`UPDATE SCHEMA.semel_marks SET value = $1 WHERE name = 'expired'`), Args: []any{to}}
 }
 
-// batchEnd finds where the next batch ends, or nil if there is none. It only reads, so a
-// ledger with nothing to prune takes no lock. The query's last parameter is the batch's size.
-func (l *Ledger) batchEnd(ctx context.Context, query string, args ...any) (end store.Row, err error) {
+// readValue returns a query's one value, or nil for NULL. Batches are found by reading, so
+// that a ledger with nothing to prune takes no lock.
+func (l *Ledger) readValue(ctx context.Context, query string, args ...any) (value store.Row, err error) {
 	ctx, cancel := context.WithTimeout(ctx, l.config.Timeout)
 	defer cancel()
-	err = store.Read(ctx, l.store, &store.Statement{SQL: l.schema.SQL(query), Args: append(args, int64(pruneBatch)), Each: func(r store.Row) error {
+	err = store.Read(ctx, l.store, &store.Statement{SQL: l.schema.SQL(query), Args: args, Each: func(r store.Row) error {
 		if r[0] != nil {
-			end = store.Row{r[0]}
+			value = store.Row{r[0]}
 		}
 		return nil
 	}})
 	if err != nil {
 		return nil, err
 	}
-	return end, nil
+	return value, nil
 }
 
 func (l *Ledger) commitBatch(ctx context.Context, statements ...*store.Statement) error {

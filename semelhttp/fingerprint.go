@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/semel-go/semel/internal/fingerprint"
+	"github.com/semel-go/semel/internal/wire"
 )
 
 // meaning is all of a request that a handler is taken to read. Its fields are a stored format.
@@ -68,13 +69,24 @@ func fingerprintOf(r *http.Request, body []byte, options Options) (fingerprint.S
 		}
 	}
 	m.readBody(r.Header.Get("Content-Type"), body)
-	if len(body) == 0 && r.ContentLength != 0 {
-		// Earlier middleware has read the body. Without it, all requests would look alike.
-		if m.Form.Values = r.PostForm; r.MultipartForm != nil || len(r.PostForm) == 0 && r.ContentLength > 0 {
-			return nil, errors.New("the request's body was read before Semel's middleware saw it")
-		}
+	if len(body) == 0 && len(r.PostForm) > 0 && r.MultipartForm == nil {
+		m.Form.Values = r.PostForm // Earlier middleware has parsed it, and the handler gets it so.
+	} else if err := checkUnread(r, body); err != nil {
+		return nil, err
 	}
 	return fingerprint.Value(m)
+}
+
+// checkUnread refuses a body that earlier middleware may have read. Without their bodies,
+// all requests would look alike.
+func checkUnread(r *http.Request, body []byte) error {
+	switch {
+	case len(body) > 0 || r.ContentLength == 0:
+		return nil
+	case r.ContentLength < 0:
+		return wire.InvalidRequest.New("the body is empty and has no stated length: send Content-Length")
+	}
+	return errors.New("the request's body was read before Semel saw it")
 }
 
 func (m *meaning) readBody(contentType string, body []byte) {

@@ -79,5 +79,6 @@ func TestBodyThatWasReadEarlier(t *testing.T) {
 	s.want(s.send("k", request{kind: form, body: "amount=1"}), 201, "")
 	s.send("k", request{kind: form, body: "amount=2"}).Problem(422, "key_mismatch", "stop")
 	s.send("json", request{body: `{"amount":1}`}).Problem(500, "not_applied", "retry_same_key")
+	s.With("Idempotency-Key", "chunked").Send("POST", "/a/x", io.MultiReader(strings.NewReader("1"))).Refused(400, "invalid_request").Says("Content-Length")
 	s.wantRows(1, 1)
 }

@@ -168,7 +168,10 @@ func TestHangUpSavesNothing(t *testing.T) {
 }
 
 func TestUploadHoldsNoTransaction(t *testing.T) {
-	s := onSQLite(t, semelhttp.Config{MaxBody: 10})
+	testdb.Each(t, func(t *testing.T, d testdb.Database) { checkUploads(newSite(t, d, semelhttp.Config{MaxBody: 10})) })
+}
+
+func checkUploads(s *site) {
 	s.route("order", created)
 	slow := s.BeginUpload("order", "slow", 2)
 	slow.Send("{")
@@ -299,6 +302,9 @@ func TestProtocolAroundTheHandler(t *testing.T) {
 	s.Lookup("a%2Fb", "k").Receipt("absent")
 	s.With("User", "other").Seal("order", "k").Receipt("sealed")
 	s.With("User", "other").Write("order", "k", "").Problem(410, "sealed", "use_new_key").Fresh("sealed")
+	s.revoked.Store(true)
+	s.Write("order", "k", "").Refused(403, "forbidden")
+	s.Lookup("order", "k").Refused(403, "forbidden")
 	s.wantRows(1, 2)
 }
 

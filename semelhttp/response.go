@@ -113,7 +113,9 @@ var secretStems = []string{
 
 // isSecret reports a header whose name suggests a cookie or a credential.
 func isSecret(name string) bool {
-	name = strings.ToLower(name)
+	if name = strings.ToLower(name); name == "access-control-allow-credentials" {
+		return false
+	}
 	for word := range strings.FieldsFuncSeq(name, func(r rune) bool { return r == '-' || r == '_' }) {
 		if word == "auth" || word == "key" {
 			return true

@@ -1,6 +1,7 @@
 package semelhttp_test
 
 import (
+	"context"
 	"database/sql"
 	"errors"
 	"log/slog"
@@ -27,6 +28,14 @@ type site struct {
 	receiver *semelhttp.Receiver
 	mux      *http.ServeMux
 	runs     atomic.Int64
+	revoked  atomic.Bool
+}
+
+func (s *site) authorize(context.Context, semel.Scope) error {
+	if s.revoked.Load() {
+		return errors.New("secret reason")
+	}
+	return nil
 }
 
 func eachSite(t *testing.T, f func(*site)) {
@@ -47,7 +56,7 @@ func newSite(t *testing.T, d testdb.Database, config semelhttp.Config) *site {
 	testdb.Exec(t, s.audit, `CREATE TABLE orders (n BIGINT NOT NULL)`)
 	config.Logger = slog.New(slog.DiscardHandler)
 	var err error
-	if s.ledger, err = semel.Open(t.Context(), d.Open(t), semel.Config{ManualPrune: true, MaxResult: 4096, Logger: config.Logger}); err != nil {
+	if s.ledger, err = semel.Open(t.Context(), d.Open(t), semel.Config{ManualPrune: true, MaxResult: 4096, Authorize: s.authorize, Logger: config.Logger}); err != nil {
 		t.Fatal(err)
 	}
 	config.Caller = func(r *http.Request) (string, error) {

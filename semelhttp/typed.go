@@ -24,6 +24,9 @@ func Handle[In, Out any](rc *Receiver, op *semel.Operation[In, Out], bind func(*
 		if r.Method == http.MethodGet || r.Method == http.MethodHead || r.Method == http.MethodOptions {
 			return wire.Allow(w, r, http.MethodPost)
 		}
+		if err := checkUnread(r, request.body); err != nil {
+			return err
+		}
 		var in In
 		err := decode(request.body, &in)
 		if isPointer && reflect.ValueOf(in).IsNil() { // No body, or null, is an empty request.

@@ -155,7 +155,7 @@ type ownTx struct {
 	Callbacks
 	ended  bool
 	conn   *sql.Conn
-	ctx    context.Context
+	ctx    context.Context //nolint:containedctx // It is the transaction's own life.
 	cancel context.CancelFunc
 	// detach stops the request's context from ending the transaction.
 	detach func() bool

@@ -1,9 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
 	mathrand "math/rand/v2"
 	"runtime"
 	"slices"
@@ -43,7 +43,7 @@ func (l *load) round(ctx context.Context, counts bool) (err error) {
 			}
 			mu.Lock()
 			defer mu.Unlock()
-			err, latencies = errors.Join(err, failure), append(latencies, mine...)
+			err, latencies = cmp.Or(err, failure), append(latencies, mine...)
 			for i, amount := range taken {
 				l.taken[i] += amount
 			}

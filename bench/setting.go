@@ -106,7 +106,10 @@ func (s setting) run(ctx context.Context, wanted *regexp.Regexp) (err error) {
 	// Round 0 warms up. Taking turns spreads any drift of the machine over everybody.
 	for round := range *rounds + 1 {
 		for _, e := range entrants {
-			if err := e.round(ctx, round > 0); err != nil {
+			if err = e.dial(s.callers); err == nil {
+				err = e.round(ctx, round > 0)
+			}
+			if err != nil {
 				return fmt.Errorf("%s: %w", e.name, err)
 			}
 		}
@@ -131,10 +134,13 @@ func (e *entrant) prepare(ctx context.Context, s setting, database string) (err 
 	if err := createAccounts(ctx, e.audit); err != nil {
 		return err
 	}
-	if err := e.start(ctx, &e.system, database, s.stored); err != nil {
-		return err
-	}
-	for range s.callers {
+	return e.start(ctx, &e.system, database, s.stored)
+}
+
+// dial connects the callers just before their first round, since a server closes a
+// connection that stays silent.
+func (e *entrant) dial(callers int) error {
+	for len(e.doers) < callers {
 		do, err := e.connect()
 		if err != nil {
 			return err

@@ -23,7 +23,7 @@ func TestOpenNamesWhatIsWrong(t *testing.T) {
 	f.must(os.WriteFile(junk, []byte(strings.Repeat("not a database ", 100)), 0o600))
 	for path, want := range map[string]string{
 		"": "needs a file", ":memory:": "needs a file", "file:x.db": "plain file name", "x.db?mode=ro": "plain file name",
-		junk: "not a database", t.TempDir(): "unable to open", filepath.Join(t.TempDir(), "missing", "x.db"): "unable to open",
+		junk: "not a database", t.TempDir(): "unable to open", filepath.Join(t.TempDir(), "missing", "x.db"): "no such file or directory",
 	} {
 		f.says(errorOf(sqlite.Open(path)), want)
 	}

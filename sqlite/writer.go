@@ -1,9 +1,12 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"time"
 
 	modernc "modernc.org/sqlite"
@@ -43,6 +46,8 @@ func openWriter(path string, c Config) (*writer, error) {
 		"wal_autocheckpoint = 0", fmt.Sprint("journal_size_limit = ", min(keptWAL, c.MaxWAL)))
 	if e, ok := errors.AsType[coded](err); ok && e.Code() == lib.SQLITE_READONLY_DIRECTORY {
 		return nil, errors.New("the folder is read-only, and the write-ahead log must be made there")
+	} else if ok && e.Code()&0xff == lib.SQLITE_CANTOPEN {
+		return nil, cmp.Or(checkFolder(filepath.Dir(path)), err)
 	}
 	if err != nil {
 		return nil, err
@@ -57,6 +62,16 @@ func openWriter(path string, c Config) (*writer, error) {
 		return nil, errors.Join(err, n.close())
 	}
 	return &writer{native: n}, nil
+}
+
+// checkFolder finds the system's reason behind SQLite's "unable to open database file". It
+// leaves the database itself alone, since closing that would drop this process's locks on it.
+func checkFolder(folder string) error {
+	probe, err := os.CreateTemp(folder, ".semel")
+	if err != nil {
+		return fmt.Errorf("no file can be made in its folder: %w", errors.Unwrap(err))
+	}
+	return errors.Join(probe.Close(), os.Remove(probe.Name()))
 }
 
 func (w *writer) Begin(ctx context.Context, deadline time.Time, mode group.Mode) error {

@@ -79,7 +79,7 @@ func TestExitCodes(t *testing.T) {
 		{serve(bank, "--listen", ":99999"), 1, "not a loopback address"},
 		{serve(bank, "--listen", taken), 1, "in use"},
 		{serve(bank, "--db", bank), 1, "not a database"},
-		{serve(bank, "--db", filepath.Join("missing", "x.db")), 1, "x.db"},
+		{serve(bank, "--db", filepath.Join("missing", "x.db")), 1, `x.db": no file can be made in its folder: no such file`},
 		{serve(bank, "--db", "mysql://me:secret@127.0.0.1:1/shop"), 1, "--db takes"},
 		{serve(bank, "--db", "host=127.0.0.1 password=secret"), 1, "--db takes"},
 		{serve(bank, "--db", "postgres://me:secret%@127.0.0.1:1/shop"), 1, "percent-encode"},

@@ -17,7 +17,7 @@ import (
 func failOnce(t *testing.T, point fault.Point, before func()) fault.Env {
 	var fired atomic.Bool
 	t.Cleanup(func() {
-		if !fired.Load() {
+		if !fired.Load() && !t.Skipped() {
 			t.Errorf("no transaction reached %q", point)
 		}
 	})

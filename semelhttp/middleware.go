@@ -48,7 +48,8 @@ func (rc *Receiver) Middleware(purpose string, options Options) func(http.Handle
 	return func(next http.Handler) http.Handler {
 		writes := rc.serveWrites(purpose, func(w http.ResponseWriter, r *http.Request, in write) (err error) {
 			x := &exchange{next: next, request: r, body: in.body, outer: w.Header(), log: rc.config.Logger, purpose: purpose}
-			if x.sum, err = fingerprintOf(r, in.body, options); err != nil {
+			x.sum, err = wire.Examine(r.Context(), in.body, func() (fingerprint.Sum, error) { return fingerprintOf(r, in.body, options) })
+			if err != nil {
 				return err
 			}
 			x.prepare()

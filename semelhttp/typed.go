@@ -27,8 +27,10 @@ func Handle[In, Out any](rc *Receiver, op *semel.Operation[In, Out], bind func(*
 		if err := checkUnread(r, request.body); err != nil {
 			return err
 		}
-		var in In
-		err := decode(request.body, &in)
+		in, err := wire.Examine(r.Context(), request.body, func() (in In, err error) {
+			err = decode(request.body, &in)
+			return in, err
+		})
 		if isPointer && reflect.ValueOf(in).IsNil() { // No body, or null, is an empty request.
 			reflect.ValueOf(&in).Elem().Set(reflect.New(reflect.TypeFor[In]().Elem()))
 		}

@@ -106,11 +106,14 @@ func (h *handler) write(w http.ResponseWriter, r *http.Request, op *service.Oper
 		return err
 	}
 	defer h.bodies.Release(body)
-	params, err := bodyParams(body)
+	request, err := wire.Examine(r.Context(), body, func() (service.Request, error) {
+		params, err := bodyParams(body)
+		return h.Service.NewRequest(op, caller, params), err
+	})
 	if err != nil {
 		return err
 	}
-	result, receipt, err := h.Service.Write(r.Context(), op, caller, key, params)
+	result, receipt, err := h.Service.Write(r.Context(), key, request)
 	wire.Mark(w, receipt, err)
 	if err == nil {
 		wire.Send(w, http.StatusOK, "application/json", result)

@@ -69,7 +69,7 @@ func (r running) call(name, params string) ([]byte, error) {
 	if !op.Writes {
 		return r.Read(r.t.Context(), op, service.Local, sent.(map[string]any))
 	}
-	result, _, err := r.Write(r.t.Context(), op, service.Local, semel.NewKey(), sent.(map[string]any))
+	result, _, err := r.Write(r.t.Context(), semel.NewKey(), r.NewRequest(op, service.Local, sent.(map[string]any)))
 	return result, err
 }
 

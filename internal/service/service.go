@@ -20,26 +20,29 @@ type Service struct {
 	*File
 	Ledger *semel.Ledger
 	store  store.Store
-	writes map[*Operation]*semel.Operation[request, []byte]
+	writes map[*Operation]*semel.Operation[Request, []byte]
 }
 
-// request is a write as the ledger sees it. It is checked before the transaction starts,
-// so that no other write waits for that.
-type request struct {
-	sent    map[string]any
+// Request is a write that is ready for the ledger. It is checked before the transaction
+// starts, so that no other write waits for that.
+type Request struct {
+	op      *Operation
 	caller  string
+	sum     fingerprint.Sum
 	params  []any
 	invalid error
 }
 
-func (r request) Fingerprint() fingerprint.Sum { return fingerprint.Tree(r.sent) }
+// Fingerprint implements fingerprint.Source.
+func (r Request) Fingerprint() fingerprint.Sum { return r.sum }
 
-func (r request) Validate() error { return r.invalid }
+// Validate returns what is wrong with the parameters.
+func (r Request) Validate() error { return r.invalid }
 
 // Start migrates db, checks every statement of f against it and opens the ledger. If the
 // file has a mistake, none of its migrations stays.
 func Start(ctx context.Context, f *File, db *sql.DB, config semel.Config) (*Service, error) {
-	s := &Service{File: f, writes: map[*Operation]*semel.Operation[request, []byte]{}}
+	s := &Service{File: f, writes: map[*Operation]*semel.Operation[Request, []byte]{}}
 	var err error
 	if s.store, err = store.Open(ctx, db); err != nil {
 		return nil, err
@@ -54,7 +57,7 @@ func Start(ctx context.Context, f *File, db *sql.DB, config semel.Config) (*Serv
 	}
 	for _, op := range f.Operations {
 		if op.Writes {
-			s.writes[op] = semel.Define(s.Ledger, op.Name, func(ctx context.Context, tx store.Tx, r request) ([]byte, error) {
+			s.writes[op] = semel.Define(s.Ledger, op.Name, func(ctx context.Context, tx store.Tx, r Request) ([]byte, error) {
 				return op.run(ctx, tx, r.caller, r.params)
 			})
 			s.writes[op].Isolation = isolations[op.isolation]
@@ -109,12 +112,17 @@ func (s *Service) compile(ctx context.Context, tx store.Tx) error {
 	return nil
 }
 
-// Write runs a write once at most for this caller and key. sent holds the parameters as
-// strictjson.Parse gives them. The result is a JSON object.
-func (s *Service) Write(ctx context.Context, op *Operation, caller, key string, sent map[string]any) ([]byte, semel.Receipt, error) {
-	r := request{sent: sent, caller: caller}
+// NewRequest returns a write's request. sent holds the parameters as strictjson.Parse gives
+// them, and is not kept: it can be many times the size of its JSON.
+func (s *Service) NewRequest(op *Operation, caller string, sent map[string]any) Request {
+	r := Request{op: op, caller: caller, sum: fingerprint.Tree(sent)}
 	r.params, r.invalid = op.bind(s.store.Dialect(), sent)
-	return s.writes[op].Do(ctx, caller, key, r)
+	return r
+}
+
+// Write runs a request once at most for its caller and this key. The result is a JSON object.
+func (s *Service) Write(ctx context.Context, key string, r Request) ([]byte, semel.Receipt, error) {
+	return s.writes[r.op].Do(ctx, r.caller, key, r)
 }
 
 // Read runs a read on one snapshot. A failed else gives a *semel.Rejection.

@@ -1,15 +1,9 @@
 package semelhttp
 
 import (
-	"bytes"
-	"encoding/json"
-	"errors"
 	"net/http"
-	"reflect"
-	"strings"
 
 	"github.com/semel-go/semel"
-	"github.com/semel-go/semel/internal/strictjson"
 	"github.com/semel-go/semel/internal/wire"
 )
 
@@ -19,7 +13,6 @@ import (
 // bind may be nil. It runs after the body is decoded, to fill the request from the path or
 // from IfMatch; its error is a 400. Only what is in the request counts for the fingerprint.
 func Handle[In, Out any](rc *Receiver, op *semel.Operation[In, Out], bind func(*http.Request, *In) error) http.Handler {
-	isPointer := reflect.TypeFor[In]().Kind() == reflect.Pointer
 	return rc.serveWrites(op.Purpose(), func(w http.ResponseWriter, r *http.Request, request write) error {
 		if r.Method == http.MethodGet || r.Method == http.MethodHead || r.Method == http.MethodOptions {
 			return wire.Allow(w, r, http.MethodPost)
@@ -27,45 +20,21 @@ func Handle[In, Out any](rc *Receiver, op *semel.Operation[In, Out], bind func(*
 		if err := checkUnread(r, request.body); err != nil {
 			return err
 		}
-		in, err := wire.Examine(r.Context(), request.body, func() (in In, err error) {
-			err = decode(request.body, &in)
-			return in, err
-		})
-		if isPointer && reflect.ValueOf(in).IsNil() { // No body, or null, is an empty request.
-			reflect.ValueOf(&in).Elem().Set(reflect.New(reflect.TypeFor[In]().Elem()))
-		}
+		in, err := wire.Examine(r.Context(), request.body, func() (In, error) { return wire.Decode[In](request.body) })
 		if err == nil && bind != nil {
 			err = bind(r, &in)
 		}
-		if problem, ok := errors.AsType[*wire.Problem](err); ok {
-			return problem
-		} else if err != nil {
-			return wire.InvalidRequest.New("%.300s", strings.TrimPrefix(err.Error(), "json: "))
+		if err != nil {
+			return wire.Invalid(err)
 		}
 		out, receipt, err := run(r, op, request, in)
 		if wire.Mark(w, receipt, err); err != nil {
 			return err
 		}
-		result, err := json.Marshal(&out)
-		if err != nil { // It has been applied, so this must not read as a failure.
-			return wire.ResultExpired.New("the result cannot be sent as JSON")
+		result, err := wire.Encode(out)
+		if err == nil {
+			wire.Send(w, http.StatusOK, "application/json", result)
 		}
-		wire.Send(w, http.StatusOK, "application/json", result)
-		return nil
-	})
-}
-
-func decode(body []byte, into any) error {
-	if body = bytes.TrimPrefix(body, []byte("\uFEFF")); len(body) == 0 {
-		return nil
-	}
-	if value, err := strictjson.Parse(body); err != nil {
 		return err
-	} else if strictjson.NamesCollide(value) {
-		return errors.New("two fields differ only in letter case")
-	}
-	decoder := json.NewDecoder(bytes.NewReader(body))
-	decoder.DisallowUnknownFields()
-	decoder.UseNumber()
-	return decoder.Decode(into)
+	})
 }

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"bytes"
 	"encoding/json"
 	"log/slog"
 	"net/http"
@@ -10,7 +9,6 @@ import (
 
 	"github.com/semel-go/semel"
 	"github.com/semel-go/semel/internal/service"
-	"github.com/semel-go/semel/internal/strictjson"
 	"github.com/semel-go/semel/internal/wire"
 )
 
@@ -107,7 +105,7 @@ func (h *handler) write(w http.ResponseWriter, r *http.Request, op *service.Oper
 	}
 	defer h.bodies.Release(body)
 	request, err := wire.Examine(r.Context(), body, func() (service.Request, error) {
-		params, err := bodyParams(body)
+		params, err := wire.Params(body) // Whatever its Content-Type, as curl -d sends a wrong one.
 		return h.Service.NewRequest(op, caller, params), err
 	})
 	if err != nil {
@@ -119,23 +117,6 @@ func (h *handler) write(w http.ResponseWriter, r *http.Request, op *service.Oper
 		wire.Send(w, http.StatusOK, "application/json", result)
 	}
 	return err
-}
-
-// bodyParams reads the body as JSON whatever its Content-Type, as curl -d sends a wrong one.
-func bodyParams(body []byte) (map[string]any, error) {
-	body = bytes.TrimPrefix(body, []byte("\uFEFF"))
-	if len(body) == 0 {
-		return map[string]any{}, nil
-	}
-	value, err := strictjson.Parse(body)
-	if err != nil {
-		return nil, wire.InvalidRequest.New("%v", err)
-	}
-	params, ok := value.(map[string]any)
-	if !ok {
-		return nil, wire.InvalidRequest.New("the body must be a JSON object of parameters")
-	}
-	return params, nil
 }
 
 func (h *handler) read(w http.ResponseWriter, r *http.Request, op *service.Operation, caller string) error {

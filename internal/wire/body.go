@@ -63,18 +63,33 @@ func (m metered) Read(p []byte) (int, error) {
 // largeBody is the size from which bodies take turns to be parsed.
 const largeBody = 16 << 10
 
-var parsers = make(chan struct{}, runtime.GOMAXPROCS(0))
+// Turns lets no more large bodies be worked on at once than there are processors, since
+// parsed JSON can take forty times the room of its text.
+type Turns chan struct{}
 
-// Examine runs parse, which reads body. Parsed JSON can take forty times the room of its
-// text, so no more large bodies are parsed at once than there are processors.
-func Examine[T any](ctx context.Context, body []byte, parse func() (T, error)) (none T, _ error) {
+// NewTurns returns Turns of which none is taken.
+func NewTurns() Turns { return make(Turns, runtime.GOMAXPROCS(0)) }
+
+// Take runs work, which reads body.
+func (t Turns) Take(ctx context.Context, body []byte, work func() error) error {
 	if len(body) >= largeBody {
 		select {
-		case parsers <- struct{}{}:
-			defer func() { <-parsers }()
+		case t <- struct{}{}:
+			defer func() { <-t }()
 		case <-ctx.Done():
-			return none, ctx.Err()
+			return ctx.Err()
 		}
 	}
-	return parse()
+	return work()
+}
+
+var parsers = NewTurns()
+
+// Examine runs parse, which reads body, in one of the process's Turns.
+func Examine[T any](ctx context.Context, body []byte, parse func() (T, error)) (parsed T, err error) {
+	err = parsers.Take(ctx, body, func() (err error) {
+		parsed, err = parse()
+		return err
+	})
+	return parsed, err
 }

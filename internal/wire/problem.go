@@ -1,5 +1,5 @@
-// Package wire is Semel's HTTP protocol on the receiving side: keys, bodies, problem
-// details and the receipts routes.
+// Package wire is Semel's protocol on the receiving side: keys, bodies, problem details
+// and the receipts routes. The MCP tools share the parts that are not about HTTP.
 package wire
 
 import (
@@ -28,10 +28,10 @@ const (
 
 // What a caller should do next.
 const (
-	retry  = "retry_same_key"
-	newKey = "use_new_key"
-	fix    = "fix_request"
-	stop   = "stop"
+	RetrySameKey = "retry_same_key"
+	UseNewKey    = "use_new_key"
+	FixRequest   = "fix_request"
+	Stop         = "stop"
 )
 
 // Kind is one of Semel's own errors.
@@ -43,23 +43,23 @@ type Kind struct {
 
 // The kinds.
 var (
-	MissingKey       = Kind{http.StatusBadRequest, "missing_key", fix}
-	InvalidKey       = Kind{http.StatusBadRequest, "invalid_key", fix}
-	InvalidRequest   = Kind{http.StatusBadRequest, "invalid_request", fix}
-	WrongScope       = Kind{http.StatusBadRequest, "wrong_scope", fix}
-	Unauthenticated  = Kind{http.StatusUnauthorized, "unauthenticated", fix}
-	Forbidden        = Kind{http.StatusForbidden, "forbidden", fix}
-	UnknownOperation = Kind{http.StatusNotFound, "unknown_operation", fix}
-	WrongMethod      = Kind{http.StatusMethodNotAllowed, "wrong_method", fix}
-	InProgress       = Kind{http.StatusConflict, "in_progress", retry}
-	Sealed           = Kind{http.StatusGone, "sealed", newKey}
-	Forgotten        = Kind{http.StatusGone, "forgotten", stop}
-	ResultExpired    = Kind{http.StatusGone, "result_expired", stop}
-	TooLarge         = Kind{http.StatusRequestEntityTooLarge, "too_large", fix}
-	KeyMismatch      = Kind{http.StatusUnprocessableEntity, "key_mismatch", stop}
-	NotApplied       = Kind{http.StatusInternalServerError, "not_applied", retry}
-	Overloaded       = Kind{http.StatusServiceUnavailable, "overloaded", retry}
-	Unknown          = Kind{http.StatusServiceUnavailable, "unknown", retry}
+	MissingKey       = Kind{http.StatusBadRequest, "missing_key", FixRequest}
+	InvalidKey       = Kind{http.StatusBadRequest, "invalid_key", FixRequest}
+	InvalidRequest   = Kind{http.StatusBadRequest, "invalid_request", FixRequest}
+	WrongScope       = Kind{http.StatusBadRequest, "wrong_scope", FixRequest}
+	Unauthenticated  = Kind{http.StatusUnauthorized, "unauthenticated", FixRequest}
+	Forbidden        = Kind{http.StatusForbidden, "forbidden", FixRequest}
+	UnknownOperation = Kind{http.StatusNotFound, "unknown_operation", FixRequest}
+	WrongMethod      = Kind{http.StatusMethodNotAllowed, "wrong_method", FixRequest}
+	InProgress       = Kind{http.StatusConflict, "in_progress", RetrySameKey}
+	Sealed           = Kind{http.StatusGone, "sealed", UseNewKey}
+	Forgotten        = Kind{http.StatusGone, "forgotten", Stop}
+	ResultExpired    = Kind{http.StatusGone, "result_expired", Stop}
+	TooLarge         = Kind{http.StatusRequestEntityTooLarge, "too_large", FixRequest}
+	KeyMismatch      = Kind{http.StatusUnprocessableEntity, "key_mismatch", Stop}
+	NotApplied       = Kind{http.StatusInternalServerError, "not_applied", RetrySameKey}
+	Overloaded       = Kind{http.StatusServiceUnavailable, "overloaded", RetrySameKey}
+	Unknown          = Kind{http.StatusServiceUnavailable, "unknown", RetrySameKey}
 )
 
 // Problem is an RFC 9457 document. As an error it is sent as it is.
@@ -87,14 +87,14 @@ func (k Kind) New(format string, args ...any) *Problem {
 // Rejected returns a rejection as a problem. Its type tells it from Semel's own errors,
 // whatever its code.
 func Rejected(status int, r *semel.Rejection) *Problem {
-	p := Kind{status, "rejected", newKey}.New("%s", r.Detail)
+	p := Kind{status, "rejected", UseNewKey}.New("%s", r.Detail)
 	p.Code, p.Conflict, p.Data = r.Code, r.Conflict, r.Data
 	return p
 }
 
 // Send writes the problem.
 func (p *Problem) Send(w http.ResponseWriter) {
-	if p.Next == retry && p.Code != NotApplied.Code {
+	if p.Next == RetrySameKey && p.Code != NotApplied.Code {
 		w.Header().Set("Retry-After", "1")
 	}
 	body, _ := json.Marshal(p) // Data was stored as JSON, and nothing else can fail.
@@ -120,9 +120,15 @@ func Mark(w http.ResponseWriter, receipt semel.Receipt, err error) {
 		return
 	}
 	w.Header().Set(HeaderOutcome, string(receipt.Outcome))
-	if _, rejected := errors.AsType[*semel.Rejection](err); receipt.Replayed && (err == nil || rejected) {
+	if Replayed(receipt, err) {
 		w.Header().Set(HeaderReplayed, "true")
 	}
+}
+
+// Replayed reports that the answer is a copy of the first one.
+func Replayed(receipt semel.Receipt, err error) bool {
+	_, rejected := errors.AsType[*semel.Rejection](err)
+	return receipt.Replayed && (err == nil || rejected)
 }
 
 // verdicts lists the errors whose own text a caller may see, or that have a fixed detail.
@@ -137,7 +143,7 @@ var verdicts = []struct {
 	{semel.ErrMismatch, KeyMismatch, "this key was used for a different request"},
 	{semel.ErrSealed, Sealed, "this key was sealed, and the request had no effect"},
 	{semel.ErrForgotten, Forgotten, "this key will not run again, and whether it once did is no longer known"},
-	{semel.ErrResultExpired, ResultExpired, "the outcome is in Semel-Outcome; the result is no longer stored"},
+	{semel.ErrResultExpired, ResultExpired, "the outcome stands, but the result is no longer stored"},
 	{semel.ErrInProgress, InProgress, "another request with this key is still running"},
 }
 

@@ -18,6 +18,11 @@ type receiptDocument struct {
 	Time    time.Time     `json:"time,omitzero"`
 }
 
+// ReceiptJSON returns the answer of a look-up or a seal.
+func ReceiptJSON(r semel.Receipt) ([]byte, error) {
+	return json.Marshal(receiptDocument{r.Caller, r.Purpose, r.Key, r.Outcome, r.Time})
+}
+
 // Query returns the query's parameters. URL.Query would drop the malformed ones.
 func Query(r *http.Request) (url.Values, error) {
 	query, err := url.ParseQuery(r.URL.RawQuery)
@@ -58,7 +63,7 @@ func Receipt(w http.ResponseWriter, r *http.Request, ledger *semel.Ledger, calle
 	if err != nil {
 		return err
 	}
-	body, err := json.Marshal(receiptDocument{caller, purpose, key, receipt.Outcome, receipt.Time})
+	body, err := ReceiptJSON(receipt)
 	if err == nil {
 		Send(w, http.StatusOK, "application/json", body)
 	}

@@ -8,8 +8,8 @@ import (
 
 // The failures of If-Match. Behind middleware they are saved, so the next try needs a new key.
 var (
-	PreconditionRequired = Kind{http.StatusPreconditionRequired, "precondition_required", newKey}
-	PreconditionFailed   = Kind{http.StatusPreconditionFailed, "precondition_failed", newKey}
+	PreconditionRequired = Kind{http.StatusPreconditionRequired, "precondition_required", UseNewKey}
+	PreconditionFailed   = Kind{http.StatusPreconditionFailed, "precondition_failed", UseNewKey}
 )
 
 // OutcomeOf returns what a handler's status decides, or "" if a retry may fare better.

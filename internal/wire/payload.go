@@ -1,0 +1,70 @@
+package wire
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"reflect"
+	"strings"
+
+	"github.com/semel-go/semel/internal/strictjson"
+)
+
+var byteOrderMark = []byte("\uFEFF")
+
+// Params reads a JSON object of parameters. No bytes are an empty one.
+func Params(body []byte) (map[string]any, error) {
+	if body = bytes.TrimPrefix(body, byteOrderMark); len(body) == 0 {
+		return map[string]any{}, nil
+	}
+	value, err := strictjson.Parse(body)
+	if err != nil {
+		return nil, InvalidRequest.New("%v", err)
+	}
+	params, ok := value.(map[string]any)
+	if !ok {
+		return nil, InvalidRequest.New("the request must be a JSON object of parameters")
+	}
+	return params, nil
+}
+
+// Decode reads a typed operation's request. Every transport uses it, so that the same JSON
+// has the same fingerprint on each. No bytes, or null, are an empty request.
+func Decode[In any](body []byte) (in In, err error) {
+	if body = bytes.TrimPrefix(body, byteOrderMark); len(body) > 0 {
+		err = decode(body, &in)
+	}
+	if v := reflect.ValueOf(&in).Elem(); v.Kind() == reflect.Pointer && v.IsNil() {
+		v.Set(reflect.New(v.Type().Elem()))
+	}
+	return in, err
+}
+
+func decode(body []byte, into any) error {
+	if value, err := strictjson.Parse(body); err != nil {
+		return err
+	} else if strictjson.NamesCollide(value) {
+		return errors.New("two fields differ only in letter case")
+	}
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	decoder.DisallowUnknownFields()
+	decoder.UseNumber()
+	return decoder.Decode(into)
+}
+
+// Invalid returns the problem for a request that could not be read.
+func Invalid(err error) *Problem {
+	if problem, ok := errors.AsType[*Problem](err); ok {
+		return problem
+	}
+	return InvalidRequest.New("%.300s", strings.TrimPrefix(err.Error(), "json: "))
+}
+
+// Encode returns a typed operation's result as JSON.
+func Encode[Out any](out Out) ([]byte, error) {
+	result, err := json.Marshal(&out)
+	if err != nil { // It has been applied, so this must not read as a failure.
+		return nil, ResultExpired.New("the result cannot be sent as JSON")
+	}
+	return result, nil
+}

@@ -1,0 +1,87 @@
+package mcptool
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/semel-go/semel/internal/wire"
+)
+
+// call is a tool call whose caller is known.
+type call struct {
+	*mcp.CallToolParamsRaw
+	caller string
+}
+
+// Arguments are a write's arguments without the key. Nothing else of a call has a part in
+// its fingerprint: a resend has another id, and may have another _meta.
+type Arguments struct {
+	// Params holds them as strictjson.Parse gives them.
+	Params map[string]any
+	sent   json.RawMessage
+}
+
+// JSON returns them as an object. Each value keeps its bytes, as it would in an HTTP body.
+func (a Arguments) JSON() []byte {
+	var values map[string]json.RawMessage
+	_ = json.Unmarshal(a.sent, &values) // It has been parsed before, or there is none.
+	object := append(make([]byte, 0, len(a.sent)), '{')
+	for i, name := range slices.Sorted(maps.Keys(a.Params)) {
+		if i > 0 {
+			object = append(object, ',')
+		}
+		quoted, _ := json.Marshal(name)
+		object = append(append(append(object, quoted...), ':'), values[name]...)
+	}
+	return append(object, '}')
+}
+
+func (c call) params() (map[string]any, error) {
+	if string(c.Arguments) == "null" {
+		return map[string]any{}, nil
+	}
+	return wire.Params(c.Arguments)
+}
+
+// parse separates the key from the other arguments.
+func (c call) parse() (_ Arguments, key string, err error) {
+	params, err := c.params()
+	if err != nil {
+		return Arguments{}, "", err
+	}
+	key, err = c.takeKey(params)
+	return Arguments{params, c.Arguments}, key, err
+}
+
+// takeKey removes the key's argument from params, and returns the key that counts. A host's
+// key that is malformed does not give way to the model's, which would be another scope.
+func (c call) takeKey(params map[string]any) (string, error) {
+	value, given := c.Meta[MetaKey]
+	if !given {
+		value, given = params[KeyArgument]
+	}
+	delete(params, KeyArgument)
+	if !given {
+		return "", wire.MissingKey.New("the call needs the argument %s, with the same value on every repeat", KeyArgument)
+	}
+	key, isText := value.(string)
+	if !isText {
+		return "", wire.InvalidKey.New("the key must be a string")
+	}
+	return key, nil
+}
+
+// checkScope is wire.CheckScope for a call.
+func (c call) checkScope(purpose string) error {
+	for _, part := range [...]struct{ name, actual string }{{MetaCaller, c.caller}, {MetaPurpose, purpose}} {
+		if value, given := c.Meta[part.name]; given {
+			if expected, _ := value.(string); expected != part.actual {
+				return wire.WrongScope.New("%s says %.80q, and this call has %q", part.name, expected, part.actual)
+			}
+		}
+	}
+	return nil
+}

@@ -7,6 +7,8 @@ import (
 	"log/slog"
 	"net"
 	"runtime"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -22,21 +24,28 @@ type serveFlags struct {
 	listen    string
 	retention time.Duration
 	maxBody   int64
+	stdio     bool
+	caller    string
 }
 
 func serveCommand() *cobra.Command {
 	var flags serveFlags
 	cmd := &cobra.Command{
 		Use:   "serve FILE",
-		Short: "Serve the writes and reads of a service file over HTTP",
+		Short: "Serve the writes and reads of a service file over HTTP and MCP",
 		Example: `  semel serve inventory.yaml --db shop.db
-  curl localhost:8080/ops/reserve -H 'Idempotency-Key: order-1' -d '{"item":"camera","quantity":1,"version":0}'`,
-		Args: func(_ *cobra.Command, args []string) error {
+  curl localhost:8080/ops/reserve -H 'Idempotency-Key: order-1' -d '{"item":"camera","quantity":1,"version":0}'
+  semel serve inventory.yaml --db shop.db --stdio`,
+		Args: func(cmd *cobra.Command, args []string) error {
 			switch {
 			case len(args) != 1:
 				return errors.New("serve takes one service file")
 			case flags.retention <= 0 || flags.maxBody <= 0:
 				return errors.New("--retention and --max-body must be above zero")
+			case flags.stdio && cmd.Flags().Changed("listen"):
+				return errors.New("--stdio does not listen: leave out one of --stdio and --listen")
+			case !flags.stdio && cmd.Flags().Changed("caller"):
+				return errors.New("--caller needs --stdio: over HTTP, a request's token names its caller")
 			}
 			if _, _, err := net.SplitHostPort(flags.listen); err != nil {
 				return fmt.Errorf("--listen takes HOST:PORT, such as 127.0.0.1:8080: %w", err)
@@ -51,10 +60,12 @@ func serveCommand() *cobra.Command {
 	cmd.Flags().StringVar(&flags.listen, "listen", "127.0.0.1:8080", "address to listen on, as HOST:PORT")
 	cmd.Flags().DurationVar(&flags.retention, "retention", 30*24*time.Hour, "how long a receipt keeps its result, in h, m or s")
 	cmd.Flags().Int64Var(&flags.maxBody, "max-body", wire.DefaultMaxBody, "size of the largest request body, in bytes")
+	cmd.Flags().BoolVar(&flags.stdio, "stdio", false, "speak MCP on standard input and output, in place of HTTP")
+	cmd.Flags().StringVar(&flags.caller, "caller", service.Local, "with --stdio, the file's caller to act as")
 	return cmd
 }
 
-func serve(ctx context.Context, path string, flags serveFlags, log *slog.Logger) (err error) {
+func serve(ctx context.Context, path string, flags serveFlags, log *slog.Logger) error {
 	// The live heap is a few megabytes, so by default it would be collected every few
 	// hundred requests. Memory that is never touched counts for the pace and costs nothing.
 	ballast := make([]byte, 24<<20)
@@ -65,6 +76,15 @@ func serve(ctx context.Context, path string, flags serveFlags, log *slog.Logger)
 	if err != nil {
 		return err
 	}
+	if flags.stdio {
+		if callers := file.CallerNames(); !slices.Contains(callers, flags.caller) {
+			return fmt.Errorf("%s has no caller %q: --caller takes %s", path, flags.caller, strings.Join(callers, " or "))
+		}
+		return flags.withService(ctx, file, log, func(config server.Config) error {
+			log.Info("serving", "file", path, "caller", flags.caller)
+			return server.ServeStdio(ctx, config, flags.caller)
+		})
+	}
 	tokens, err := file.Tokens()
 	if err != nil {
 		return err
@@ -74,7 +94,19 @@ func serve(ctx context.Context, path string, flags serveFlags, log *slog.Logger)
 		return err
 	}
 	defer listener.Close()
+	return flags.withService(ctx, file, log, func(config server.Config) error {
+		config.Tokens = tokens
+		handler, err := server.New(config)
+		if err != nil {
+			return err
+		}
+		log.Info("serving", "file", path, "url", "http://"+listener.Addr().String())
+		return server.Serve(ctx, listener, handler, log)
+	})
+}
 
+// withService starts the file on its database, for as long as use runs.
+func (flags serveFlags) withService(ctx context.Context, file *service.File, log *slog.Logger, use func(server.Config) error) (err error) {
 	db, err := flags.open()
 	if err != nil {
 		return err
@@ -85,10 +117,5 @@ func serve(ctx context.Context, path string, flags serveFlags, log *slog.Logger)
 		return err
 	}
 	defer s.Ledger.Close()
-	handler, err := server.New(server.Config{Service: s, Tokens: tokens, MaxBody: flags.maxBody, Log: log})
-	if err != nil {
-		return err
-	}
-	log.Info("serving", "file", path, "url", "http://"+listener.Addr().String())
-	return server.Serve(ctx, listener, handler, log)
+	return use(server.Config{Service: s, MaxBody: flags.maxBody, Log: log})
 }

@@ -5,6 +5,7 @@ import (
 	_ "embed"
 	"encoding/json"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/semel-go/semel/internal/service"
@@ -83,17 +84,21 @@ func embed(op *service.Operation, p *service.Param) object {
 	return schema
 }
 
-func describeWrite(op *service.Operation) object {
+// describeParams returns the schema of the object that holds an operation's parameters.
+func describeParams(op *service.Operation) object {
 	properties, required := object{}, []string{}
 	for _, p := range op.Params {
 		if properties[p.Name] = embed(op, p); p.Required() {
 			required = append(required, p.Name)
 		}
 	}
-	body := object{"type": "object", "properties": properties, "required": required, "additionalProperties": false}
+	return object{"type": "object", "properties": properties, "required": required, "additionalProperties": false}
+}
+
+func describeWrite(op *service.Operation) object {
 	d := describeOperation(op, "409")
 	d["parameters"] = []object{ref("parameters/Key")}
-	d["requestBody"] = object{"required": len(required) > 0, "content": object{"application/json": object{"schema": body}}}
+	d["requestBody"] = object{"required": slices.ContainsFunc(op.Params, (*service.Param).Required), "content": object{"application/json": object{"schema": describeParams(op)}}}
 	return d
 }
 

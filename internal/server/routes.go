@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"encoding/json"
 	"log/slog"
 	"net/http"
@@ -24,12 +25,19 @@ type handler struct {
 	Config
 	bodies  wire.Bodies
 	openAPI []byte
+	// tools holds each caller's handler of /mcp.
+	tools      map[string]http.Handler
+	largeCalls wire.Turns
 }
 
 // New returns the handler of all routes.
 func New(config Config) (http.Handler, error) {
+	tools, err := toolHandlers(config)
+	if err != nil {
+		return nil, err
+	}
 	openAPI, err := json.MarshalIndent(describe(config.Service.File), "", "  ")
-	return &handler{Config: config, bodies: wire.Bodies{Max: config.MaxBody}, openAPI: openAPI}, err
+	return &handler{Config: config, bodies: wire.Bodies{Max: config.MaxBody}, openAPI: openAPI, tools: tools, largeCalls: wire.NewTurns()}, err
 }
 
 // ServeHTTP routes by hand, since ServeMux answers some paths with a redirect.
@@ -56,6 +64,8 @@ func (h *handler) route(w http.ResponseWriter, r *http.Request, section, name, a
 	}
 	op := h.Service.Operation(name)
 	switch {
+	case r.URL.Path == "/mcp":
+		return h.mcp(w, r, caller)
 	case op == nil:
 	case section == "receipts" && op.Writes && (action == "" || action == "seal"):
 		return wire.Receipt(w, r, h.Service.Ledger, caller, name, action == "seal")
@@ -136,14 +146,19 @@ func (h *handler) read(w http.ResponseWriter, r *http.Request, op *service.Opera
 			params[name] = op.Param(name).FromText(values[0])
 		}
 	}
-	result, err := h.Service.Read(r.Context(), op, caller, params)
-	if missing, ok := err.(*semel.Rejection); ok { //nolint:errorlint // Read returns it bare.
-		problem := wire.Rejected(http.StatusNotFound, missing)
-		problem.Next = "" // A read has no key.
-		return problem
-	}
+	result, err := runRead(r.Context(), h.Service, op, caller, params)
 	if err == nil {
 		wire.Send(w, http.StatusOK, "application/json", result)
 	}
 	return err
+}
+
+func runRead(ctx context.Context, s *service.Service, op *service.Operation, caller string, params map[string]any) ([]byte, error) {
+	result, err := s.Read(ctx, op, caller, params)
+	if missing, ok := err.(*semel.Rejection); ok { //nolint:errorlint // Read returns it bare.
+		problem := wire.Rejected(http.StatusNotFound, missing)
+		problem.Next = "" // A read has no key.
+		return nil, problem
+	}
+	return result, err
 }

@@ -1,4 +1,4 @@
-// Package server serves a service file over HTTP.
+// Package server serves a service file over HTTP and MCP.
 package server
 
 import (

@@ -36,6 +36,18 @@ func (t Tokens) Caller(token string) (name string, known bool) {
 	return name, known
 }
 
+// CallerNames returns the declared callers, or Local if there are none.
+func (f *File) CallerNames() []string {
+	if len(f.Callers) == 0 {
+		return []string{Local}
+	}
+	names := make([]string, len(f.Callers))
+	for i, c := range f.Callers {
+		names[i] = c.Name
+	}
+	return names
+}
+
 // Authorize refuses an operation that is not on the caller's allow list.
 func (f *File) Authorize(caller, operation string) error {
 	if len(f.Callers) == 0 && caller == Local {

@@ -58,8 +58,10 @@ func startServer(name string) starter {
 }
 
 var servers = map[string]func(ctx context.Context, s *system, database string, stored int) (http.Handler, error){
-	"by hand":    byHandHandler,
-	"middleware": middlewareHandler,
+	"by hand":     byHandHandler,
+	"middleware":  middlewareHandler,
+	"semelmcp":    semelTools,
+	"MCP by hand": byHandTools,
 }
 
 func byHandHandler(ctx context.Context, s *system, database string, stored int) (http.Handler, error) {
@@ -88,7 +90,9 @@ func debitHandler(do func(*http.Request, debit) ([]byte, error)) http.HandlerFun
 }
 
 func runServer(ctx context.Context, name, database string) error {
-	handler, err := servers[name](ctx, new(system), database, 0)
+	var s system
+	defer s.close() //nolint:errcheck // The server ends only by a failure, which is returned.
+	handler, err := servers[name](ctx, &s, database, 0)
 	if err != nil {
 		return err
 	}

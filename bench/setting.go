@@ -33,6 +33,7 @@ type setting struct {
 	callers    int
 	stored     int
 	postgres   bool
+	protocol   protocol
 	contenders []contender
 }
 
@@ -44,6 +45,8 @@ var (
 	semelCmd   = contender{name: "semel serve", start: startSemelServe}
 	middleware = contender{name: "middleware", start: startServer("middleware")}
 	byHandWeb  = contender{name: "by hand", start: startServer("by hand")}
+	semelMCP   = contender{name: "semelmcp", start: startServer("semelmcp")}
+	byHandMCP  = contender{name: "by hand", start: startServer("MCP by hand")}
 
 	onPostgres = []contender{
 		{name: "Semel, *sql.Tx", start: startOperation(postgres.Open, debitIn)},
@@ -58,8 +61,9 @@ var settings = []setting{
 	{name: "SQLite, Go API, 64 callers", callers: 64, contenders: []contender{semelGo, byHand, dbosGo, ceiling}},
 	{name: "SQLite, Go API, 256 callers, 1M receipts", callers: 256, stored: 1_000_000, contenders: []contender{semelGo, byHand, ceiling}},
 	{name: "SQLite, Go API, 1 caller", callers: 1, contenders: []contender{semelGo, byHand, dbosGo, ceiling}},
-	{name: "SQLite, HTTP, 64 connections", callers: 64, contenders: []contender{semelCmd, middleware, byHandWeb}},
-	{name: "SQLite, HTTP, 64 connections, 1M receipts", callers: 64, stored: 1_000_000, contenders: []contender{semelCmd, byHandWeb}},
+	{name: "SQLite, HTTP, 64 connections", callers: 64, protocol: overHTTP, contenders: []contender{semelCmd, middleware, byHandWeb}},
+	{name: "SQLite, HTTP, 64 connections, 1M receipts", callers: 64, stored: 1_000_000, protocol: overHTTP, contenders: []contender{semelCmd, byHandWeb}},
+	{name: "SQLite, MCP, 64 callers", callers: 64, protocol: overMCP, contenders: []contender{semelCmd, semelMCP, byHandMCP}},
 	{name: "PostgreSQL, Go API, 64 callers", callers: 64, postgres: true, contenders: onPostgres},
 }
 
@@ -92,7 +96,7 @@ func (s setting) run(ctx context.Context, wanted *regexp.Regexp) (err error) {
 		if !wanted.MatchString(c.name) {
 			continue
 		}
-		e := &entrant{contender: c}
+		e := &entrant{contender: c, system: system{protocol: s.protocol}}
 		entrants = append(entrants, e)
 		defer func() { err = errors.Join(err, e.close()) }()
 		database, err := create(fmt.Sprint("bench", i))

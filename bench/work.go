@@ -31,6 +31,8 @@ type doer func(ctx context.Context, key string, d debit) error
 // system is a contender that is ready to run.
 type system struct {
 	connect func() (doer, error)
+	// protocol is what its server speaks, if it has one.
+	protocol protocol
 	// note returns what else there is to report, at the end.
 	note    func() string
 	closers []func() error

@@ -91,7 +91,7 @@ func debitHandler(do func(*http.Request, debit) ([]byte, error)) http.HandlerFun
 
 func runServer(ctx context.Context, name, database string) error {
 	var s system
-	defer s.close() //nolint:errcheck // The server ends only by a failure, which is returned.
+	defer s.close() // Until then, it keeps what the handler needs alive.
 	handler, err := servers[name](ctx, &s, database, 0)
 	if err != nil {
 		return err

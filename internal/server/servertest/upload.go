@@ -20,6 +20,12 @@ type Upload struct {
 // Announce sends a write's headers, and asks the server whether to go on.
 func (c Client) Announce(name, key string, length int) Upload {
 	c.T.Helper()
+	return c.AnnounceAt("/ops/"+name, key, length)
+}
+
+// AnnounceAt is Announce for any path.
+func (c Client) AnnounceAt(path, key string, length int) Upload {
+	c.T.Helper()
 	conn, err := new(net.Dialer).DialContext(c.T.Context(), "tcp", strings.TrimPrefix(c.URL, "http://"))
 	if err == nil {
 		c.T.Cleanup(func() { conn.Close() })
@@ -29,7 +35,7 @@ func (c Client) Announce(name, key string, length int) Upload {
 		c.T.Fatal(err)
 	}
 	u := Upload{conn.(*net.TCPConn), c.T, bufio.NewReader(conn)}
-	u.Send(fmt.Sprintf("POST /ops/%s HTTP/1.1\r\nHost: localhost\r\nIdempotency-Key: %s\r\nContent-Length: %d\r\nExpect: 100-continue\r\n\r\n", name, key, length))
+	u.Send(fmt.Sprintf("POST %s HTTP/1.1\r\nHost: localhost\r\nIdempotency-Key: %s\r\nContent-Length: %d\r\nExpect: 100-continue\r\n\r\n", path, key, length))
 	return u
 }
 

@@ -136,6 +136,9 @@ func (l *Ledger) Lookup(ctx context.Context, scope Scope) (Receipt, error) {
 	if err != nil {
 		return Receipt{Scope: scope}, fail(ErrOverloaded, err)
 	}
+	if r.Outcome == unfinished {
+		return Receipt{Scope: scope}, ErrInProgress
+	}
 	return r.Receipt, nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"runtime/debug"
 
 	"github.com/semel-go/semel/internal/fingerprint"
+	"github.com/semel-go/semel/internal/payload"
 	"github.com/semel-go/semel/internal/store"
 )
 
@@ -27,6 +28,7 @@ type Operation[In, Out any] struct {
 	lend    any
 	plain   bool
 	handle  func(context.Context, store.Tx, In) (Out, error)
+	await   func(context.Context, Scope)
 }
 
 // Define returns the operation that runs handler for a purpose. Tx is *sql.Tx or, on
@@ -38,7 +40,7 @@ type Operation[In, Out any] struct {
 // failure that saves nothing. A panic is such a failure.
 func Define[Tx, In, Out any](ledger *Ledger, purpose string, handler func(ctx context.Context, tx Tx, in In) (Out, error)) *Operation[In, Out] {
 	return &Operation[In, Out]{
-		ledger: ledger, purpose: purpose, lend: (*Tx)(nil), plain: isPlain(reflect.TypeFor[Out](), 0),
+		ledger: ledger, purpose: purpose, lend: (*Tx)(nil), plain: payload.IsPlain(reflect.TypeFor[Out]()),
 		handle: func(ctx context.Context, own store.Tx, in In) (out Out, err error) {
 			var tx Tx
 			switch seam := any(&tx).(type) { // Semel's own adapters take the seam itself.
@@ -75,27 +77,34 @@ func (op *Operation[In, Out]) DoTx(ctx context.Context, tx any, caller, key stri
 // DoKeyless gives a request that has no key a transaction, and no receipt. It is for the
 // time in which callers start to send keys: a repeat is applied again.
 func (op *Operation[In, Out]) DoKeyless(ctx context.Context, caller string, in In) (Out, error) {
-	out, _, err := op.do(ctx, &request{scope: Scope{Caller: caller, Purpose: op.purpose}, keyless: true}, in)
+	req := &request{scope: Scope{Caller: caller, Purpose: op.purpose}, keyless: true}
+	if op.await != nil { // Only a receipt can bring its answer.
+		req.scope.Key, req.keyless = NewKey(), false
+	}
+	out, _, err := op.do(ctx, req, in)
 	return out, err
 }
 
 // Purpose returns the operation's name.
 func (op *Operation[In, Out]) Purpose() string { return op.purpose }
 
+// Ledger returns the ledger that keeps the operation's receipts.
+func (op *Operation[In, Out]) Ledger() *Ledger { return op.ledger }
+
 func (op *Operation[In, Out]) do(ctx context.Context, req *request, in In) (out Out, _ Receipt, err error) {
 	if req.fingerprint, err = fingerprint.Value(in); err != nil {
 		return out, Receipt{Scope: req.scope}, fail(ErrInvalid, err)
 	}
-	req.invalid = op.validate(&in)
+	req.invalid, req.await = op.validate(&in), op.await
 	req.options = store.Options{Isolation: op.Isolation, Lend: op.lend}
 	req.handle = func(ctx context.Context, tx store.Tx) ([]byte, error) {
 		result, err := op.handle(ctx, tx, in)
 		if err != nil {
 			return nil, err
 		}
-		data, err := encode(result)
+		data, err := payload.Encode(result)
 		if err == nil && !op.plain { // A result that could never be replayed must not commit.
-			_, err = decode[Out](data, op.plain)
+			_, err = payload.Decode[Out](data, op.plain)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("the result cannot be stored as JSON: %w", err)
@@ -107,7 +116,7 @@ func (op *Operation[In, Out]) do(ctx context.Context, req *request, in In) (out 
 		return out, receipt, err
 	}
 	// The first caller too gets the stored form, and so just what a replay gets.
-	stored, err := decode[Out](data, op.plain)
+	stored, err := payload.Decode[Out](data, op.plain)
 	if err != nil {
 		return out, receipt, fail(ErrResultExpired, fmt.Errorf("the stored result does not fit %T: %w", out, err))
 	}

@@ -49,14 +49,14 @@ func (l *Ledger) deleteDated(ctx context.Context, cutoff time.Time) (deleted int
 	d := l.schema
 	for from := datedPrefix; ; {
 		end, err := l.readValue(ctx, `SELECT max(key) FROM (SELECT key FROM SCHEMA.semel_receipts
-			WHERE key >= $1 AND key < $2 AND created_ns + 0 < $3 ORDER BY key LIMIT $4) AS batch`, from, keysFrom(cutoff), cutoff.UnixNano(), pruneBatch)
+			WHERE key >= $1 AND key < $2 AND created_ns + 0 < $3 AND outcome <> 'in_progress' ORDER BY key LIMIT $4) AS batch`, from, keysFrom(cutoff), cutoff.UnixNano(), pruneBatch)
 		if end == nil {
 			return deleted, err
 		}
 		last := end.Text(0)
 		date, _ := keyDate(last)
 		// "+ 0" keeps the planner off the order by time, which holds every old receipt.
-		remove := &store.Statement{SQL: d.SQL(`DELETE FROM SCHEMA.semel_receipts WHERE key BETWEEN $1 AND $2 AND created_ns + 0 < $3`), Args: []any{from, last, cutoff.UnixNano()}}
+		remove := &store.Statement{SQL: d.SQL(`DELETE FROM SCHEMA.semel_receipts WHERE key BETWEEN $1 AND $2 AND created_ns + 0 < $3 AND outcome <> 'in_progress'`), Args: []any{from, last, cutoff.UnixNano()}}
 		horizon := &store.Statement{SQL: d.SQL(`UPDATE SCHEMA.semel_marks SET value = $1 WHERE name = 'horizon' AND value < $1`), Args: []any{date}}
 		if err := l.commitBatch(ctx, horizon, remove); err != nil {
 			return deleted, err
@@ -114,9 +114,13 @@ func (l *Ledger) readValue(ctx context.Context, query string, args ...any) (valu
 }
 
 func (l *Ledger) commitBatch(ctx context.Context, statements ...*store.Statement) error {
+	return l.commit(ctx, store.Options{Background: true}, statements...)
+}
+
+func (l *Ledger) commit(ctx context.Context, options store.Options, statements ...*store.Statement) error {
 	ctx, cancel := context.WithTimeout(ctx, l.config.Timeout)
 	defer cancel()
-	tx, err := l.store.Begin(ctx, store.Options{Background: true}, append(l.sql.bounded(), statements...)...)
+	tx, err := l.store.Begin(ctx, options, append(l.sql.bounded(), statements...)...)
 	if err != nil {
 		return err
 	}

@@ -17,6 +17,9 @@ const (
 	Forgotten Outcome = "forgotten"
 	// Absent: no effect so far, but a delayed attempt may still land.
 	Absent Outcome = "absent"
+
+	// unfinished is stored for a deferred operation. Callers get ErrInProgress instead.
+	unfinished Outcome = "in_progress"
 )
 
 // Receipt says what became of a scope.

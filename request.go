@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/semel-go/semel/internal/payload"
 	"github.com/semel-go/semel/internal/store"
 )
 
@@ -18,6 +19,8 @@ type request struct {
 	handle  func(context.Context, store.Tx) ([]byte, error)
 	// closeAs is set, in place of handle, to the outcome that a free scope is closed with.
 	closeAs Outcome
+	// await is set if the handler only starts the work. It waits a while for its end.
+	await   func(context.Context, Scope)
 	options store.Options
 	// joins is set if the request runs within a caller's transaction.
 	joins  bool
@@ -42,6 +45,7 @@ func (l *Ledger) run(ctx context.Context, req *request) (receipt Receipt, result
 			observe(ctx, Event{Receipt: receipt, Transactions: req.transactions, Duration: l.env.Now().Sub(start), Err: err})
 		}(ctx, l.env.Now())
 	}
+	whole := ctx
 	ctx, cancel := context.WithTimeout(ctx, l.config.Timeout)
 	defer cancel()
 	if err := l.admit(ctx, req.scope, req.keyless); err != nil {
@@ -51,6 +55,9 @@ func (l *Ledger) run(ctx context.Context, req *request) (receipt Receipt, result
 		return Receipt{Scope: req.scope}, nil, fail(ErrNotApplied, store.ErrNested)
 	}
 	r, err := l.settle(ctx, req)
+	if err == nil && r.Outcome == unfinished {
+		r, err = l.awaitFinish(whole, req, r)
+	}
 	if err != nil {
 		return Receipt{Scope: req.scope}, nil, err
 	}
@@ -114,7 +121,7 @@ func (r record) reply(req *request) (Receipt, []byte, error) {
 	case r.Outcome == Applied:
 		return r.Receipt, r.result, nil
 	}
-	rejection, err := decode[Rejection](r.result, true)
+	rejection, err := payload.Decode[Rejection](r.result, true)
 	if err != nil {
 		return r.Receipt, nil, fail(ErrResultExpired, err)
 	}

@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
-	"unicode/utf8"
+
+	"github.com/semel-go/semel/internal/payload"
 )
 
 // Scope names one intent. Its three parts are kept apart, and compared byte for byte.
@@ -22,26 +22,12 @@ type Scope struct {
 	Key string
 }
 
-const maxPart = 255
-
 func (s Scope) check(keyless bool) error {
-	if err := errors.Join(checkName("caller", s.Caller), checkName("purpose", s.Purpose)); err != nil {
+	if err := errors.Join(payload.CheckName("caller", s.Caller), payload.CheckName("purpose", s.Purpose)); err != nil {
 		return fail(ErrInvalid, err)
 	}
 	if err := checkKey(s.Key); err != nil && !keyless {
 		return fail(ErrInvalidKey, err)
-	}
-	return nil
-}
-
-func checkName(part, name string) error {
-	switch {
-	case name == "":
-		return fmt.Errorf("the %s is empty", part)
-	case len(name) > maxPart:
-		return fmt.Errorf("the %s is %d bytes long; the limit is %d", part, len(name), maxPart)
-	case !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl):
-		return fmt.Errorf("the %s holds a control character or invalid UTF-8", part)
 	}
 	return nil
 }
@@ -53,7 +39,7 @@ func checkKey(key string) error {
 	if strings.HasPrefix(key, datedPrefix) && !datedKey.MatchString(key) {
 		return fmt.Errorf("a key that starts with %s must go on with a UUIDv7 in lower case", datedPrefix)
 	}
-	return checkName("key", key)
+	return payload.CheckName("key", key)
 }
 
 // A dated key has a prefix of its own, since a plain UUIDv7 may be an old entity's id.

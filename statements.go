@@ -2,9 +2,7 @@ package semel
 
 import (
 	"fmt"
-	"math"
 	"strings"
-	"time"
 
 	"github.com/semel-go/semel/internal/store"
 )
@@ -55,12 +53,7 @@ func statementsFor(d store.Schema, config Config) statements {
 	s.replay = d.SQL(stored + `, CASE WHEN current_setting('synchronous_standby_names') <> '' THEN (SELECT true` + from + ` FOR KEY SHARE) END` + from)
 	// By the row's place, which takes no predicate lock for serializable twins to collide on.
 	s.complete = d.SQL(complete + ` AND ctid = $7::text::tid`)
-	// A node that vanishes without closing its socket would keep its locks for hours. Its
-	// sessions that queue for one row are not idle, and would each wait out the one before.
-	s.limit = fmt.Sprintf(`SELECT concat(set_config('idle_in_transaction_session_timeout', '%d', true),
-		CASE current_setting('lock_timeout') WHEN '0' THEN set_config('lock_timeout', '%d', true) END,
-		CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END)`,
-		milliseconds(config.Timeout), milliseconds(config.LockWait))
+	s.limit = store.Limits(config.Timeout, config.LockWait)
 	// The limits ride on the claim, as a condition that always holds, to save a statement.
 	const (
 		values  = `$1::text, $2::text, $3::text, $4::text, $5::bytea, $6::bytea, `
@@ -68,13 +61,10 @@ func statementsFor(d store.Schema, config Config) statements {
 	)
 	s.claim = d.SQL(into + `VALUES (` + values + `CASE WHEN ` + strings.TrimPrefix(s.limit, "SELECT ") + ` <> '' THEN $7::bigint END)` + address)
 	// A caller's transaction gets only the limit on this wait, and its own one back.
-	s.claimWithin = d.SQL(fmt.Sprintf(`WITH wait AS MATERIALIZED (SELECT current_setting('lock_timeout') AS before, set_config('lock_timeout', '%d', true)) `, milliseconds(config.LockWait)) +
+	s.claimWithin = d.SQL(fmt.Sprintf(`WITH wait AS MATERIALIZED (SELECT current_setting('lock_timeout') AS before, set_config('lock_timeout', '%d', true)) `, store.Milliseconds(config.LockWait)) +
 		into + `SELECT ` + values + `$7::bigint FROM wait` + address + `, set_config('lock_timeout', (SELECT before FROM wait), true)`)
 	// Above read committed the snapshot may be older than the pruner's commit, and only a
 	// lock notices that.
 	s.lockedHorizon = d.SQL(`SELECT CASE current_setting('transaction_isolation') WHEN 'read committed' THEN (` + horizon + `) ELSE (` + horizon + ` FOR SHARE) END`)
 	return s
 }
-
-// milliseconds fits d to PostgreSQL's settings, where 0 would mean no limit.
-func milliseconds(d time.Duration) int64 { return min(max(1, d.Milliseconds()), math.MaxInt32) }

@@ -62,7 +62,7 @@ func unclear(cause error) error {
 
 // handle runs the handler and returns what to store.
 func (l *Ledger) handle(ctx context.Context, req *request, tx store.Tx) (a answer, err error) {
-	handlerCtx, leave := store.EnterHandler(ctx, l.db)
+	handlerCtx, leave := store.EnterHandler(ctx, l.db, store.Handler{Caller: req.scope.Caller, Purpose: req.scope.Purpose, Key: req.scope.Key, Tx: tx})
 	defer leave()
 	defer func() {
 		if p := recover(); p != nil {
@@ -70,7 +70,9 @@ func (l *Ledger) handle(ctx context.Context, req *request, tx store.Tx) (a answe
 			err = fmt.Errorf("the handler panicked: %v", p)
 		}
 	}()
-	a, err = answerOf(req.handle(handlerCtx, tx))
+	if a, err = answerOf(req.handle(handlerCtx, tx)); a.outcome == Applied && req.await != nil {
+		a.outcome = unfinished
+	}
 	switch {
 	case ctx.Err() != nil: // Its reads may have been cut short, so even its no is not final.
 		err = errors.Join(ctx.Err(), err)

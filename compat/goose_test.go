@@ -17,7 +17,8 @@ import (
 
 func TestSemelMigrationIsCurrent(t *testing.T) {
 	const path = "migrations/postgres/00002_semel.sql"
-	if want := "-- +goose Up\n" + format.Ledger(store.Schema{Dialect: store.Postgres}).Script(); read(t, path) != want {
+	schema := store.Schema{Dialect: store.Postgres}
+	if want := "-- +goose Up\n" + store.Script(format.Ledger(schema), format.Journal(schema)); read(t, path) != want {
 		t.Fatalf("%s should be:\n%s", path, want)
 	}
 }

@@ -96,6 +96,13 @@ func (s tuned) Join(ctx context.Context, handle any, first ...*store.Statement) 
 	}, first)
 }
 
+func (s tuned) Borrow(handle any) (store.Session, error) {
+	if tx, ok := handle.(pgx.Tx); ok {
+		return joined{session{tx}}, nil
+	}
+	return s.Store.Borrow(handle)
+}
+
 // joined is a caller's own pgx.Tx.
 type joined struct{ session }
 

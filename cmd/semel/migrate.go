@@ -9,6 +9,7 @@ import (
 	"github.com/semel-go/semel"
 	"github.com/semel-go/semel/internal/format"
 	"github.com/semel-go/semel/internal/store"
+	"github.com/semel-go/semel/runner"
 )
 
 func migrateCommand() *cobra.Command {
@@ -48,6 +49,9 @@ func migrate(cmd *cobra.Command, flags databaseFlags) (err error) {
 		return err
 	}
 	ledger.Close()
+	if _, err := runner.Open(cmd.Context(), db, runner.Config{Schema: flags.schema}); err != nil {
+		return err
+	}
 	_, err = fmt.Fprintln(cmd.OutOrStdout(), "Semel's tables are up to date.")
 	return err
 }
@@ -61,6 +65,6 @@ func printMigrations(cmd *cobra.Command, flags databaseFlags) error {
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprint(cmd.OutOrStdout(), format.Ledger(schema).Script())
+	_, err = fmt.Fprint(cmd.OutOrStdout(), store.Script(format.Ledger(schema), format.Journal(schema)))
 	return err
 }

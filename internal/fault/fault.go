@@ -22,6 +22,18 @@ const (
 	Committed Point = "committed"
 )
 
+// The points of a call, in order.
+const (
+	// Recording: a write of the journal is about to start. An error here fails it.
+	Recording Point = "recording"
+	// Recorded: that write is durable. An error here makes it unclear.
+	Recorded Point = "recorded"
+	// Sending: an attempt is recorded and has not left.
+	Sending Point = "sending"
+	// Answered: an attempt has ended and its answer is not recorded.
+	Answered Point = "answered"
+)
+
 // Env is an engine's outside world. A nil field means the real thing.
 type Env struct {
 	Now   func() time.Time

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/semel-go/semel/internal/store"
 )
@@ -35,6 +36,40 @@ CREATE INDEX semel_receipts_created ON SCHEMA.semel_receipts (created_ns);` + cr
 // Ledger returns the plan that makes the ledger's tables. Each step is one format.
 func Ledger(schema store.Schema) store.Plan {
 	return store.Plan{Name: "ledger", Schema: schema, Steps: ledger[schema.Dialect], Own: true}
+}
+
+// A row's state is what its events say; the other columns repeat it for the indexes. Each
+// write draws a new stamp, which the next one compares. Times are Unix milliseconds.
+//
+// A task's key starts the keys of its calls, so one index finds a call and a task's calls.
+// stream and resource are hashes, and NULL unless the call blocks or may hold them.
+const journal = `CREATE TABLE SCHEMA.semel_calls (
+	id SERIAL_ID, key ORDERED_TEXT NOT NULL, owner TEXT NOT NULL, tool ORDERED_TEXT NOT NULL, origin ORDERED_TEXT,
+	created BIGINT NOT NULL, changed BIGINT NOT NULL, stamp BIGINT NOT NULL,
+	state TEXT NOT NULL, outcome TEXT NOT NULL, due BIGINT, stream BIGINT, resource BIGINT, stuck BIGINT,
+	terms TEXT NOT NULL, events TEXT NOT NULL, params BYTES, result BYTES);
+CREATE UNIQUE INDEX semel_calls_key ON SCHEMA.semel_calls (key);
+CREATE INDEX semel_calls_due ON SCHEMA.semel_calls (tool, due) WHERE due IS NOT NULL;
+CREATE INDEX semel_calls_origin ON SCHEMA.semel_calls (origin) WHERE origin IS NOT NULL;
+CREATE INDEX semel_calls_stream ON SCHEMA.semel_calls (stream, id) WHERE stream IS NOT NULL;
+CREATE INDEX semel_calls_resource ON SCHEMA.semel_calls (resource) WHERE resource IS NOT NULL;
+CREATE INDEX semel_calls_stuck ON SCHEMA.semel_calls (id) WHERE stuck IS NOT NULL;
+CREATE TABLE SCHEMA.semel_tasks (
+	id SERIAL_ID, key ORDERED_TEXT NOT NULL, owner TEXT NOT NULL, name ORDERED_TEXT NOT NULL, task_id TEXT NOT NULL,
+	stamp BIGINT NOT NULL, wakes BIGINT NOT NULL, status TEXT NOT NULL, due BIGINT, idle BIGINT,
+	terms TEXT NOT NULL, events TEXT NOT NULL, input BYTES, result BYTES);
+CREATE UNIQUE INDEX semel_tasks_key ON SCHEMA.semel_tasks (key);
+CREATE INDEX semel_tasks_due ON SCHEMA.semel_tasks (name, due) WHERE due IS NOT NULL;
+CREATE INDEX semel_tasks_idle ON SCHEMA.semel_tasks (idle) WHERE idle IS NOT NULL`
+
+var types = map[*store.Dialect]*strings.Replacer{
+	store.SQLite:   strings.NewReplacer("SERIAL_ID", "INTEGER PRIMARY KEY", "ORDERED_TEXT", "TEXT", "BYTES", "BLOB"),
+	store.Postgres: strings.NewReplacer("SERIAL_ID", "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY", "ORDERED_TEXT", `TEXT COLLATE "C"`, "BYTES", "BYTEA"),
+}
+
+// Journal returns the plan that makes the runner's tables.
+func Journal(schema store.Schema) store.Plan {
+	return store.Plan{Name: "journal", Schema: schema, Steps: []string{types[schema.Dialect].Replace(journal)}, Own: true}
 }
 
 // Reach brings the plan's tables to their newest format or, with verifyOnly, checks that

@@ -177,16 +177,19 @@ func (p Plan) step(i int) (step, record string) {
 	return step, p.Schema.SQL(fmt.Sprintf("INSERT INTO SCHEMA.semel_migrations (plan, version, checksum) VALUES ('%s', %d, '%s')", p.Name, i+1, p.checksum(i)))
 }
 
-// Script returns the SQL that Apply would run on a database that has none of the plan.
-func (p Plan) Script() string {
+// Script returns the SQL that Apply would run for plans of one schema, on a database that
+// has none of them.
+func Script(plans ...Plan) string {
 	var statements []string
-	if p.Schema.Name != "" {
-		statements = append(statements, p.createSchema())
+	if plans[0].Schema.Name != "" {
+		statements = append(statements, plans[0].createSchema())
 	}
-	statements = append(statements, p.Schema.SQL(createMigrations))
-	for i := range p.Steps {
-		step, record := p.step(i)
-		statements = append(statements, step, record)
+	statements = append(statements, plans[0].Schema.SQL(createMigrations))
+	for _, p := range plans {
+		for i := range p.Steps {
+			step, record := p.step(i)
+			statements = append(statements, step, record)
+		}
 	}
 	return strings.Join(statements, ";\n") + ";\n"
 }

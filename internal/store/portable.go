@@ -71,11 +71,19 @@ func Started(ctx context.Context, tx Tx, first []*Statement) (Tx, error) {
 }
 
 func (p *portable) Join(ctx context.Context, handle any, first ...*Statement) (Tx, error) {
+	outer, err := p.Borrow(handle)
+	if err != nil {
+		return nil, err
+	}
+	return Nest(ctx, outer, func() { _ = handle.(*sql.Tx).Rollback() }, first)
+}
+
+func (p *portable) Borrow(handle any) (Session, error) {
 	tx, ok := handle.(*sql.Tx)
 	if !ok || tx == nil {
 		return nil, fmt.Errorf("%T is %w", handle, ErrNotTransaction)
 	}
-	return Nest(ctx, &sqlTx{tx: tx, dialect: p.dialect}, func() { _ = tx.Rollback() }, first)
+	return &sqlTx{tx: tx, dialect: p.dialect}, nil
 }
 
 // sqlTx is what an own and a joined transaction share.

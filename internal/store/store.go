@@ -6,7 +6,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"sync/atomic"
 )
 
 // Store is one database. It is safe for concurrent use.
@@ -18,6 +17,8 @@ type Store interface {
 	// Join nests a transaction in one that a caller owns, given as the driver's
 	// handle. Its commit is provisional until that caller commits.
 	Join(ctx context.Context, handle any, first ...*Statement) (Tx, error)
+	// Borrow returns the use of a transaction that a caller owns, given as for Join.
+	Borrow(handle any) (Session, error)
 	// Exclusive reports that a transaction from Begin excludes every other writer,
 	// cannot be committed through its lent handle, and starts with Savepoint set.
 	Exclusive() bool
@@ -199,22 +200,4 @@ func (c *Callbacks) Committed() {
 	for _, f := range c.funcs {
 		f()
 	}
-}
-
-// ErrNested refuses a write that would wait for, or commit apart from, the handler
-// that makes it.
-var ErrNested = errors.New("a handler cannot start a second transaction: write through the transaction that it was given")
-
-type handlerKey struct{ db *sql.DB }
-
-// EnterHandler marks ctx as a handler's on db, until leave is called.
-func EnterHandler(ctx context.Context, db *sql.DB) (_ context.Context, leave func()) {
-	left := new(atomic.Bool)
-	return context.WithValue(ctx, handlerKey{db}, left), func() { left.Store(true) }
-}
-
-// InHandler reports whether ctx belongs to a handler that is running on db.
-func InHandler(ctx context.Context, db *sql.DB) bool {
-	left, ok := ctx.Value(handlerKey{db}).(*atomic.Bool)
-	return ok && !left.Load()
 }

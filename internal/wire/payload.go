@@ -31,25 +31,11 @@ func Params(body []byte) (map[string]any, error) {
 // Decode reads a typed operation's request. Every transport uses it, so that the same JSON
 // has the same fingerprint on each. No bytes, or null, are an empty request.
 func Decode[In any](body []byte) (in In, err error) {
-	if body = bytes.TrimPrefix(body, byteOrderMark); len(body) > 0 {
-		err = decode(body, &in)
-	}
+	err = strictjson.Decode(body, &in)
 	if v := reflect.ValueOf(&in).Elem(); v.Kind() == reflect.Pointer && v.IsNil() {
 		v.Set(reflect.New(v.Type().Elem()))
 	}
 	return in, err
-}
-
-func decode(body []byte, into any) error {
-	if value, err := strictjson.Parse(body); err != nil {
-		return err
-	} else if strictjson.NamesCollide(value) {
-		return errors.New("two fields differ only in letter case")
-	}
-	decoder := json.NewDecoder(bytes.NewReader(body))
-	decoder.DisallowUnknownFields()
-	decoder.UseNumber()
-	return decoder.Decode(into)
 }
 
 // Invalid returns the problem for a request that could not be read.

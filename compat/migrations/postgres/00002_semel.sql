@@ -10,3 +10,22 @@ CREATE INDEX semel_receipts_created ON semel_receipts (created_ns);
 CREATE TABLE semel_marks (name TEXT PRIMARY KEY, value BIGINT NOT NULL);
 INSERT INTO semel_marks (name, value) VALUES ('horizon', -1), ('expired', 0);
 INSERT INTO semel_migrations (plan, version, checksum) VALUES ('ledger', 1, '5609bdea81d154df0235b1f2b6053f77f865ed6f50871dc0b475ff00e04acf45');
+CREATE TABLE semel_calls (
+	id BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY, key TEXT COLLATE "C" NOT NULL, owner TEXT NOT NULL, tool TEXT COLLATE "C" NOT NULL, origin TEXT COLLATE "C",
+	created BIGINT NOT NULL, changed BIGINT NOT NULL, stamp BIGINT NOT NULL,
+	state TEXT NOT NULL, outcome TEXT NOT NULL, due BIGINT, stream BIGINT, resource BIGINT, stuck BIGINT,
+	terms TEXT NOT NULL, events TEXT NOT NULL, params BYTEA, result BYTEA);
+CREATE UNIQUE INDEX semel_calls_key ON semel_calls (key);
+CREATE INDEX semel_calls_due ON semel_calls (tool, due) WHERE due IS NOT NULL;
+CREATE INDEX semel_calls_origin ON semel_calls (origin) WHERE origin IS NOT NULL;
+CREATE INDEX semel_calls_stream ON semel_calls (stream, id) WHERE stream IS NOT NULL;
+CREATE INDEX semel_calls_resource ON semel_calls (resource) WHERE resource IS NOT NULL;
+CREATE INDEX semel_calls_stuck ON semel_calls (id) WHERE stuck IS NOT NULL;
+CREATE TABLE semel_tasks (
+	id BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY, key TEXT COLLATE "C" NOT NULL, owner TEXT NOT NULL, name TEXT COLLATE "C" NOT NULL, task_id TEXT NOT NULL,
+	stamp BIGINT NOT NULL, wakes BIGINT NOT NULL, status TEXT NOT NULL, due BIGINT, idle BIGINT,
+	terms TEXT NOT NULL, events TEXT NOT NULL, input BYTEA, result BYTEA);
+CREATE UNIQUE INDEX semel_tasks_key ON semel_tasks (key);
+CREATE INDEX semel_tasks_due ON semel_tasks (name, due) WHERE due IS NOT NULL;
+CREATE INDEX semel_tasks_idle ON semel_tasks (idle) WHERE idle IS NOT NULL;
+INSERT INTO semel_migrations (plan, version, checksum) VALUES ('journal', 1, 'cfee2f6600574c4da78ec1c67332d5b9e44e992da40279b14ba471c1c0102f75');

@@ -1,0 +1,60 @@
+package semel
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/semel-go/semel/internal/store"
+)
+
+// Defer returns an operation whose answer comes after its transaction, and the function that
+// gives that answer. Most programs want runner.DefineOperation, which is built on it.
+//
+// start is a handler that records the work to be done. await waits for that work for a
+// limited time. Until finish is called, the scope's requests, look-ups and seals end in
+// ErrInProgress. finish takes the encoded result, a *Rejection or ErrForgotten, and changes
+// nothing if the scope has its answer.
+func Defer[Tx, In, Out any](
+	ledger *Ledger, purpose string, start func(ctx context.Context, tx Tx, in In) error, await func(context.Context, Scope),
+) (op *Operation[In, Out], finish func(ctx context.Context, caller, key string, result []byte, no error) error) {
+	op = Define(ledger, purpose, func(ctx context.Context, tx Tx, in In) (none Out, _ error) { return none, start(ctx, tx, in) })
+	op.await = await
+	return op, func(ctx context.Context, caller, key string, result []byte, no error) error {
+		a, err := answerOf(result, no)
+		if errors.Is(err, ErrForgotten) {
+			a.outcome, err = Forgotten, nil
+		}
+		if err == nil {
+			err = ledger.commit(ctx, store.Options{}, &store.Statement{
+				SQL: ledger.schema.SQL(`UPDATE SCHEMA.semel_receipts SET outcome = $4, result = $5
+					WHERE key = $1 AND purpose = $2 AND caller = $3 AND outcome = 'in_progress'`),
+				Args: []any{key, purpose, caller, string(a.outcome), a.result},
+			})
+		}
+		if err != nil {
+			return fmt.Errorf("semel: finish: %w", err)
+		}
+		return nil
+	}
+}
+
+// awaitFinish returns the record that takes the place of an unfinished one.
+func (l *Ledger) awaitFinish(ctx context.Context, req *request, first record) (record, error) {
+	if req.handle != nil && !bytes.Equal(first.fingerprint, req.fingerprint) {
+		return first, nil // Its reply is a mismatch.
+	}
+	if req.await == nil || req.joins {
+		return first, ErrInProgress
+	}
+	req.await(ctx, req.scope)
+	ctx, cancel := context.WithTimeout(ctx, l.config.Timeout)
+	defer cancel()
+	r, err := l.settle(ctx, req)
+	if err != nil || r.Outcome == unfinished { // The work has begun, so no failure here means "not applied".
+		return r, ErrInProgress
+	}
+	r.Replayed = first.Replayed
+	return r, nil
+}

@@ -1,0 +1,193 @@
+package runner
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/semel-go/semel/internal/fault"
+	"github.com/semel-go/semel/internal/format"
+	"github.com/semel-go/semel/internal/store"
+)
+
+const (
+	// journalTimeout bounds one read or one commit.
+	journalTimeout = 30 * time.Second
+	// A commit takes no more writes past either of these.
+	maxBatch      = 2000
+	maxBatchBytes = 8 << 20
+	maxCommits    = 8
+)
+
+// journal stores calls and tasks. Writes that arrive together share one commit.
+type journal struct {
+	db     *sql.DB
+	store  store.Store
+	schema store.Schema
+	sql    statements
+	env    fault.Env
+
+	mu   sync.Mutex
+	line []*write
+	// leading is set while some writer commits for the line.
+	leading bool
+}
+
+// write is a compare-and-set of one row. Its first value is a stamp.
+type write struct {
+	operation
+	key    string
+	values []any
+	size   int
+	// then may be set to a write that follows, whether or not this one won.
+	then *write
+
+	// done gets true when err is set, or false for the turn to lead.
+	done chan bool
+	err  error
+}
+
+func openJournal(ctx context.Context, db *sql.DB, config Config, env fault.Env) (_ *journal, err error) {
+	j := &journal{db: db, env: env}
+	if j.store, err = store.Open(ctx, db); err != nil {
+		return nil, err
+	}
+	if j.schema, err = store.FindSchema(ctx, j.store, config.Schema); err != nil {
+		return nil, err
+	}
+	j.sql = statementsFor(j.schema)
+	return j, format.Reach(ctx, j.store, format.Journal(j.schema), config.VerifyOnly)
+}
+
+func (j *journal) now() time.Time { return j.env.Now().Truncate(time.Millisecond).UTC() }
+
+// newStamp returns a number that no other write of the same row has, and never 0.
+func (j *journal) newStamp() int64 { return 1 + int64(j.env.Random()*(1<<53)) }
+
+// commit returns once w is durable, or errStale if its row is not as it expects. A caller's
+// context cannot end it, since others share the commit.
+func (j *journal) commit(ctx context.Context, w *write) error {
+	if store.InHandler(ctx, j.db) {
+		return fmt.Errorf("%w: %w", ErrJournal, store.ErrNested)
+	}
+	w.done = make(chan bool, 1)
+	j.mu.Lock()
+	j.line = append(j.line, w)
+	follows := j.leading
+	j.leading = true
+	j.mu.Unlock()
+	if !follows || !<-w.done {
+		j.lead()
+	}
+	return w.err
+}
+
+// lead commits the front of the line, which starts with the leader's own write.
+func (j *journal) lead() {
+	batch := j.take()
+	won, err := j.flush(batch)
+	for _, w := range batch {
+		if w.err = err; err == nil && !won[w.values[0].(int64)] {
+			w.err = errStale
+		}
+		w.done <- true
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.leading = len(j.line) > 0; j.leading {
+		j.line[0].done <- false
+	}
+}
+
+func (j *journal) take() (batch []*write) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	size, taken := 0, make(map[string]bool, min(len(j.line), maxBatch))
+	j.line = slices.DeleteFunc(j.line, func(w *write) bool {
+		if len(batch) >= maxBatch || size >= maxBatchBytes || taken[w.key] { // A statement writes a row once.
+			return false
+		}
+		batch, size, taken[w.key] = append(batch, w), size+w.size, true
+		return true
+	})
+	return batch
+}
+
+// flush commits a batch, and returns the stamps that won.
+func (j *journal) flush(batch []*write) (won map[int64]bool, err error) {
+	// In one order on every node, so that two of them seldom deadlock.
+	slices.SortFunc(batch, func(a, b *write) int { return strings.Compare(a.key, b.key) })
+	var rows [operations][][]any
+	for _, w := range batch {
+		for ; w != nil; w = w.then {
+			rows[w.operation] = append(rows[w.operation], w.values)
+		}
+	}
+	for try := 1; ; try++ {
+		if won, err = j.try(&rows, try > 1); err == nil {
+			return won, nil
+		}
+		if class := store.Classify(err).Class; try == maxCommits || class != store.Retry && class != store.Unclear {
+			return nil, fmt.Errorf("%w: %w", ErrJournal, err)
+		}
+	}
+}
+
+func (j *journal) try(rows *[operations][][]any, solo bool) (map[int64]bool, error) {
+	var all []*store.Statement
+	var results []func(map[int64]bool)
+	for op := range operations {
+		statements, written := j.sql.writes[op].Writing(rows[op]...)
+		if all = append(all, statements...); op < promote {
+			results = append(results, written)
+		}
+	}
+	if err := j.env.Reach(fault.Recording); err != nil {
+		return nil, err
+	}
+	if err := j.transact(context.Background(), store.Options{Solo: solo}, all...); err != nil {
+		return nil, err
+	}
+	if err := j.env.Reach(fault.Recorded); err != nil {
+		return nil, store.CommitError(err)
+	}
+	won := make(map[int64]bool, len(all))
+	for _, add := range results {
+		add(won)
+	}
+	return won, nil
+}
+
+// transact runs statements in a transaction of their own.
+func (j *journal) transact(ctx context.Context, options store.Options, statements ...*store.Statement) error {
+	ctx, cancel := context.WithTimeout(ctx, journalTimeout)
+	defer cancel()
+	if j.sql.limits != "" {
+		statements = slices.Insert(statements, 0, &store.Statement{SQL: j.sql.limits})
+	}
+	options.Isolation = sql.LevelReadCommitted // Each statement must see what the one before waited for.
+	tx, err := j.store.Begin(ctx, options, statements...)
+	if err != nil {
+		return err
+	}
+	if options.ReadOnly {
+		return tx.Rollback()
+	}
+	return tx.Commit(ctx)
+}
+
+// read runs queries on one snapshot.
+func (j *journal) read(ctx context.Context, statements ...*store.Statement) error {
+	err := j.transact(ctx, store.Options{ReadOnly: true}, statements...)
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return ctx.Err()
+	}
+	return fmt.Errorf("%w: %w", ErrJournal, err)
+}

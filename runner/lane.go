@@ -1,0 +1,143 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/semel-go/semel/internal/store"
+)
+
+// lane is the due work of one tool or one task. Each has its own share of a worker, so a
+// target that hangs delays no other.
+type lane struct {
+	name string
+	// One of these is set.
+	tool *tool
+	task *task
+	// kicked holds a token if there may be work.
+	kicked chan struct{}
+}
+
+// job is one due row. It calls claimed, any number of times, once the row is due no more, and
+// reports whether its end may have made another due.
+type job func(ctx context.Context, claimed func()) (more bool, err error)
+
+func (r *Runner) addLane(l *lane) *lane {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if l.tool != nil && (l.name == Finish || l.name == policyTool) ||
+		slices.ContainsFunc(r.lanes, func(other *lane) bool { return other.name == l.name && (other.tool == nil) == (l.tool == nil) }) {
+		panic(fmt.Sprintf("runner: the name %q is taken", l.name))
+	}
+	l.kicked = make(chan struct{}, 1)
+	r.lanes = append(r.lanes, l)
+	return l
+}
+
+func (r *Runner) allLanes() []*lane {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.lanes
+}
+
+// named returns the tool and the task of this name. Either may be nil.
+func (r *Runner) named(name string) (tool *tool, task *task) {
+	for _, l := range r.allLanes() {
+		if l.name == name && l.tool != nil {
+			tool = l.tool
+		} else if l.name == name {
+			task = l.task
+		}
+	}
+	return tool, task
+}
+
+func (l *lane) kick() {
+	select {
+	case l.kicked <- struct{}{}:
+	default:
+	}
+}
+
+func (r *Runner) kick(name string) {
+	for _, l := range r.allLanes() {
+		if l.name == name {
+			l.kick()
+		}
+	}
+}
+
+// dueLanes returns the lanes that have work, with one read for all.
+func (r *Runner) dueLanes(ctx context.Context) ([]*lane, error) {
+	lanes, now := r.allLanes(), r.now().UnixMilli()
+	rows, found := map[bool][][]any{}, map[bool][]string{}
+	for _, l := range lanes {
+		rows[l.tool != nil] = append(rows[l.tool != nil], []any{l.name, now})
+	}
+	var queries []*store.Statement
+	for isTool, query := range map[bool]store.Bulk{true: r.journal.sql.anyCallsDue, false: r.journal.sql.anyTasksDue} {
+		for _, s := range query.For(rows[isTool]...) {
+			s.Each = func(row store.Row) error { found[isTool] = append(found[isTool], row.Text(0)); return nil }
+			queries = append(queries, s)
+		}
+	}
+	if len(queries) == 0 {
+		return nil, nil
+	}
+	err := r.journal.read(ctx, queries...)
+	return slices.DeleteFunc(slices.Clone(lanes), func(l *lane) bool { return !slices.Contains(found[l.tool != nil], l.name) }), err
+}
+
+// fetch returns up to limit of a lane's due rows. It takes none: each job's first write does.
+func (r *Runner) fetch(ctx context.Context, l *lane, limit int) (jobs []job, err error) {
+	query, scan := r.journal.sql.dueTasks, l.task.job
+	if l.tool != nil {
+		query, scan = r.journal.sql.dueCalls, l.tool.job
+	}
+	if err := r.journal.read(ctx, collect(&jobs, scan, query, l.name, r.now().UnixMilli(), int64(limit))); err != nil {
+		return nil, err
+	}
+	return jobs, nil
+}
+
+func (t *tool) job(row store.Row) (job, error) {
+	r, behind := t.runner, row[len(row)-1] != nil
+	if behind {
+		w := &write{operation: queueCall, key: row.Text(1), values: []any{row.Int(6), row.Text(1)}}
+		return func(ctx context.Context, _ func()) (bool, error) {
+			err := r.journal.commit(ctx, w)
+			return errors.Is(err, errStale), err // The one before it is ending.
+		}, nil
+	}
+	c, err := scanCall(row)
+	return func(ctx context.Context, claimed func()) (more bool, err error) {
+		ctx = r.resume(ctx, c.Carried)
+		d := &driver{tool: t, call: c, saved: claimed}
+		if err = d.advance(ctx); err == nil && c.State == Done && !c.outbox() {
+			r.kick(c.Task)
+		}
+		return c.Stream != "" || c.State == Settling, err
+	}, err
+}
+
+func (t *task) job(row store.Row) (job, error) {
+	r := t.runner
+	record, err := scanTask(row)
+	return func(ctx context.Context, claimed func()) (bool, error) {
+		ctx = r.resume(ctx, record.terms.Carried)
+		if !record.Final {
+			_, err := t.execute(ctx, record, claimed)
+			if stop, ok := errors.AsType[*Error](err); ok {
+				r.config.Logger.WarnContext(ctx, "runner: a task has stopped", "key", record.Key, "task", t.name, "status", stop.Status)
+				return false, nil
+			} else if !record.Final {
+				return false, err
+			} else if !record.owes() {
+				return false, nil
+			}
+		}
+		return false, r.close(context.WithoutCancel(ctx), t, record)
+	}, err
+}

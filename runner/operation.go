@@ -1,0 +1,149 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/semel-go/semel"
+	"github.com/semel-go/semel/internal/store"
+)
+
+// Endpoint describes an operation whose answer a task gives.
+type Endpoint struct {
+	// Purpose names both the operation and the task.
+	Purpose string
+	// Budget is the task's. Here Attempts defaults to 25, which lasts some ten hours.
+	Budget Budget
+	// Wait is how long a request waits for the task, before it gets semel.ErrInProgress. Default 10 s.
+	Wait time.Duration
+}
+
+// DefineOperation returns an operation that claims its scope and starts a task in one commit,
+// with the caller as its owner and the key as its id. The task's result or rejection becomes
+// the receipt. Until then, requests, look-ups and seals end in semel.ErrInProgress.
+//
+// ledger must be on the runner's database, and some process must be in Work. code is as for Define.
+func DefineOperation[In, Out any](r *Runner, ledger *semel.Ledger, e Endpoint, code func(ctx context.Context, run *Run, in In) (Out, error)) *semel.Operation[In, Out] {
+	e.Budget.Attempts = cmp.Or(e.Budget.Attempts, 25)
+	t := newTask(r, e.Budget, code)
+	start := func(ctx context.Context, tx store.Tx, in In) error {
+		handler, _ := store.HandlerOf(ctx)
+		record, err := newRecord(ctx, t, handler.Caller, handler.Key, in)
+		if err != nil {
+			return err
+		}
+		_, w, _ := r.journal.taskWrite(record, nil, Event{Time: r.now(), Type: EventStarted, Until: r.now()})
+		insert, won := r.journal.sql.writes[insertTask], map[int64]bool{}
+		statements, written := insert.Writing(w.values)
+		if err := tx.Send(ctx, statements...); err != nil {
+			return err
+		}
+		if written(won); len(won) == 0 {
+			return errors.New("the journal has a task for this key, and the ledger has no receipt")
+		}
+		tx.AfterCommit(t.kick)
+		return nil
+	}
+	op, finish := semel.Defer[store.Tx, In, Out](ledger, e.Purpose, start, func(ctx context.Context, scope semel.Scope) {
+		ctx, cancel := context.WithTimeout(ctx, cmp.Or(e.Wait, 10*time.Second))
+		defer cancel()
+		t.await(ctx, TaskID{scope.Caller, scope.Purpose, scope.Key}.Key())
+	})
+	t.finish = finish
+	t.register(e.Purpose)
+	return op
+}
+
+// await returns when a task's operation has its answer, or ctx ends.
+func (t *task) await(ctx context.Context, key string) {
+	r := t.runner
+	ctx, cancel := context.WithCancel(ctx)
+	defer r.ends.subscribe(key, cancel)()
+	// Another process may run it, or this one may have ended it already.
+	for first, pause := true, 2*time.Millisecond; r.env.Sleep(ctx, pause) == nil; first, pause = false, min(4*pause, r.config.Poll) {
+		record, err := r.journal.task(ctx, key)
+		switch {
+		case err != nil:
+		case !record.owes():
+			return
+		case first && !record.Final && record.Due.IsZero(): // What stopped it may have been mended.
+			_ = r.wakeTask(ctx, record, Event{}) // If not, the next request tries.
+		}
+	}
+}
+
+// wakeTask hands a stopped task to a worker.
+func (r *Runner) wakeTask(ctx context.Context, record *TaskRecord, e Event) error {
+	e.Time, e.Type, e.Until = r.now(), EventReleased, r.now()
+	defer r.kick(record.Name)
+	return r.journal.saveTask(ctx, record, nil, e)
+}
+
+// close does what a task's end has left to do. It can be repeated. t is nil in a process
+// that does not define the task.
+func (r *Runner) close(ctx context.Context, t *task, record *TaskRecord) error {
+	e, result, no := Event{Type: EventClosed}, record.Result, error(nil)
+	switch record.Status {
+	case Completed:
+	case Cancelled:
+		calls, err := r.cancelSteps(ctx, record)
+		switch no = semel.Reject("cancelled", "it was cancelled before it had any effect"); {
+		case err != nil:
+			return err
+		case slices.ContainsFunc(calls, (*Call).InDoubt): // Settling it wakes the task.
+			no = semel.ErrInProgress
+		case slices.ContainsFunc(calls, func(c *Call) bool { return c.Outcome == Applied && c.Kind != ReadOnly }):
+			no = semel.ErrForgotten // Half done, it is neither applied nor without effect.
+		}
+	default:
+		no = rejectionIn(record.Result)
+	}
+	if record.owes() && !errors.Is(no, semel.ErrInProgress) {
+		if t == nil || t.finish == nil {
+			return nil // It stays due, for a worker.
+		}
+		if err := t.finish(ctx, record.Owner, record.ID, result, no); err != nil {
+			return fmt.Errorf("%w: %w", ErrJournal, err)
+		}
+		r.ends.signal(record.Key)
+		e.Code = "answered"
+	}
+	e.Time = r.now()
+	return r.journal.saveTask(ctx, record, nil, e)
+}
+
+// signals tells those who wait in this process that a task has ended.
+type signals struct {
+	mu      sync.Mutex
+	waiting map[string][]*context.CancelFunc
+}
+
+func (s *signals) subscribe(key string, f context.CancelFunc) (cancel func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.waiting == nil {
+		s.waiting = map[string][]*context.CancelFunc{}
+	}
+	s.waiting[key] = append(s.waiting[key], &f)
+	return func() {
+		f()
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.waiting[key] = slices.DeleteFunc(s.waiting[key], func(other *context.CancelFunc) bool { return other == &f }); len(s.waiting[key]) == 0 {
+			delete(s.waiting, key)
+		}
+	}
+}
+
+func (s *signals) signal(key string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, f := range s.waiting[key] {
+		(*f)()
+	}
+}

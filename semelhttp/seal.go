@@ -1,0 +1,69 @@
+package semelhttp
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"net/url"
+	"path"
+	"regexp"
+
+	"github.com/semel-go/semel"
+	"github.com/semel-go/semel/runner"
+)
+
+var opsURL = regexp.MustCompile(`^(.*)/ops/([^/?#]+)$`)
+
+func (t *Target) receipts() (*url.URL, error) {
+	address := t.Receipts
+	if parts := opsURL.FindStringSubmatch(t.URL); address == "" && parts != nil {
+		address = parts[1] + "/receipts/" + parts[2]
+	}
+	parsed, err := url.Parse(address)
+	if err != nil || address == "" {
+		return nil, blocked("invalid_url", errors.New("a sealable target needs the URL of its receipts"))
+	}
+	return parsed, nil
+}
+
+// Identify implements runner.Sealer.
+func (t *Target) Identify(ctx context.Context, a runner.Attempt) (semel.Scope, error) {
+	if receipts, err := t.receipts(); err == nil && t.Caller != "" {
+		return semel.Scope{Caller: t.Caller, Purpose: path.Base(receipts.Path)}, nil
+	}
+	a.As = semel.Scope{}
+	receipt, err := t.ask(ctx, a, http.MethodGet, "")
+	return receipt.Scope, err
+}
+
+// Seal implements runner.Sealer.
+func (t *Target) Seal(ctx context.Context, a runner.Attempt) (semel.Outcome, error) {
+	receipt, err := t.ask(ctx, a, http.MethodPost, "seal")
+	if err == nil && receipt.Scope != a.As {
+		return "", errors.New("the seal's answer is about another scope")
+	}
+	return receipt.Outcome, err
+}
+
+// ask sends a look-up or a seal.
+func (t *Target) ask(ctx context.Context, a runner.Attempt, method, action string) (receipt semel.Receipt, err error) {
+	address, err := t.receipts()
+	if err != nil {
+		return receipt, err
+	}
+	address = address.JoinPath(action)
+	address.RawQuery = url.Values{"key": {a.Key}}.Encode()
+	request, err := t.request(ctx, a, method, address.String(), nil)
+	if err != nil {
+		return receipt, err
+	}
+	response, err := t.exchange(request, false)
+	if err == nil {
+		err = judge(response)
+	}
+	if err == nil && (json.Unmarshal(response.Body, &receipt) != nil || receipt.Key != a.Key) {
+		err = blocked("not_sealable", errors.New("the target's receipts do not answer as Semel's do"))
+	}
+	return receipt, err
+}

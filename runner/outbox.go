@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/semel-go/semel"
+	"github.com/semel-go/semel/internal/dated"
 	"github.com/semel-go/semel/internal/payload"
 	"github.com/semel-go/semel/internal/store"
 )
@@ -45,7 +46,7 @@ func (t *Tool[In, Out]) Enqueue(ctx context.Context, tx any, messages ...Message
 	model.OriginPurpose, model.Budget, model.Carried = handler.Purpose, t.Delivery, r.carry(ctx)
 	calls, now := make([]*Call, len(messages)), r.now()
 	for i, m := range messages {
-		model.Key, model.Stream, model.Resource = semel.NewKey(), m.Stream, t.resource(m.Params)
+		model.Key, model.Stream, model.Resource = dated.Key(now, r.env.Random), m.Stream, t.resource(m.Params)
 		if model.Params, err = encode(m.Params); err == nil && m.Stream != "" {
 			err = payload.CheckName("stream", m.Stream)
 		}

@@ -112,8 +112,11 @@ func (j *journal) saveCall(ctx context.Context, c *Call, holder *TaskRecord, res
 	switch now := events[0].Time.UnixMilli(); {
 	case c.blocks() && !after.blocks():
 		w.then = &write{operation: promote, values: []any{c.streamNumber(), now}}
-	case after.State == Done && !c.outbox() && holder == nil:
-		w.then = &write{operation: wake, values: []any{c.taskID().Key(), now}}
+	case after.State != Done, c.outbox():
+	case holder == nil:
+		w.then = &write{operation: wake, values: []any{c.taskID().Key(), now, int64(0)}}
+	case c.stamp != 0: // This process may have lost the task to one that has since stopped it.
+		w.then = &write{operation: wake, values: []any{holder.Key, now, holder.stamp}}
 	}
 	if err := j.commit(ctx, w); err != nil {
 		return err

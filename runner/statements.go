@@ -100,8 +100,8 @@ func statementsFor(d store.Schema) statements {
 		d.Bulk(`stream bigint, now bigint`, `UPDATE SCHEMA.semel_calls AS c SET due = @now {FROM ROWS}
 			WHERE c.id = (SELECT p.id FROM SCHEMA.semel_calls AS p WHERE p.stream = @stream ORDER BY p.id LIMIT 1 {FOR UPDATE})
 			AND c.due IS NULL AND c.state = 'pending'`),
-		d.Bulk(`key text, now bigint`, `UPDATE SCHEMA.semel_tasks AS c SET wakes = c.wakes + 1, due = coalesce(c.due, @now) {FROM ROWS}
-			WHERE c.key = @key AND c.input IS NOT NULL AND (c.status <> 'cancelled' OR c.idle IS NULL)`),
+		d.Bulk(`key text, now bigint, holder bigint`, `UPDATE SCHEMA.semel_tasks AS c SET wakes = c.wakes + 1, due = coalesce(c.due, @now) {FROM ROWS}
+			WHERE c.key = @key AND c.stamp <> @holder AND c.input IS NOT NULL AND (c.status <> 'cancelled' OR c.idle IS NULL)`),
 	}
 	if d.Dialect == store.Postgres {
 		// Plans are cached, and one made while a queue was empty would scan it when it is full.

@@ -36,13 +36,21 @@ type checkpointer struct {
 }
 
 func startCheckpointer(path string, d *database) (*checkpointer, error) {
-	// A process that was killed between a write and its sync leaves a commit that is
-	// readable and not durable. A checkpoint syncs the log before anybody replays from it.
-	conn, err := openNative(path, d.config.MaxWait, "wal_checkpoint(PASSIVE)")
+	conn, err := openNative(path, d.config.MaxWait)
 	if err != nil {
 		return nil, err
 	}
 	size, err := conn.firstRow("PRAGMA page_size")
+	if err == nil {
+		err = whileLocked(context.Background(), time.Now().Add(d.config.MaxWait), func() error {
+			// Before anybody replays from that commit, and before it is copied.
+			err := conn.secureLastCommit(size.Int(0))
+			if err == nil {
+				_, _, err = conn.checkpoint("PASSIVE")
+			}
+			return err
+		})
+	}
 	if err != nil {
 		return nil, errors.Join(err, conn.close())
 	}
@@ -81,12 +89,12 @@ func (c *checkpointer) wrote(pages int) {
 func (c *checkpointer) run(ctx context.Context) error {
 	var size int64
 	for range maxPasses {
-		row, err := c.conn.firstRow("PRAGMA wal_checkpoint(PASSIVE)")
+		_, frames, err := c.conn.checkpoint("PASSIVE")
 		if err != nil {
 			return err
 		}
 		before := size
-		if size = row.Int(1) * c.pageSize; size-before < c.every/32 {
+		if size = frames * c.pageSize; size-before < c.every/32 {
 			break
 		}
 	}
@@ -113,12 +121,8 @@ func (c *checkpointer) restart(wait time.Duration) (bool, error) {
 	// SQLite's own wait can starve: it needs one reader slot to fall free, and new
 	// snapshots keep joining it. Each fresh try sees that those are no obstacle.
 	for deadline := time.Now().Add(wait); ; time.Sleep(lockPoll) {
-		row, err := c.conn.firstRow("PRAGMA wal_checkpoint(RESTART)")
-		if err != nil {
-			return false, err
-		}
-		if done := row.Int(0) == 0; done || time.Now().After(deadline) {
-			return done, nil
+		if done, _, err := c.conn.checkpoint("RESTART"); err != nil || done || time.Now().After(deadline) {
+			return done, err
 		}
 	}
 }

@@ -49,11 +49,7 @@ type statement struct {
 func classify(sql string) statement {
 	s := statement{sql: sql}
 	scanner := sqltext.Scanner{SQL: sql}
-	verb := scanner.Next()
-	explained := verb.Is("EXPLAIN")
-	for verb.Is("EXPLAIN") || verb.Is("QUERY") || verb.Is("PLAN") {
-		verb = scanner.Next()
-	}
+	verb, explained := scanner.Verb()
 	for _, v := range verbs {
 		if verb.Is(v.word) {
 			s.kind = v.kind
@@ -79,11 +75,13 @@ func classify(sql string) statement {
 // An operation inside a caller's transaction sets one of the same name, and a rollback of
 // the member would stop there and leave the rest to be committed with the group.
 func renameSavepoint(sql string) string {
+	var name sqltext.Token // It is the last word. An earlier one may name the transaction.
 	scanner := sqltext.Scanner{SQL: sql}
 	for t := scanner.Next(); t.Kind != sqltext.End; t = scanner.Next() {
-		if strings.EqualFold(t.Unquoted(), store.Savepoint) {
-			return sql[:t.Pos] + store.Savepoint + "_nested" + sql[t.Pos+len(t.Text):]
-		}
+		name = t
+	}
+	if strings.EqualFold(name.Unquoted(), store.Savepoint) {
+		return sql[:name.Pos] + store.Savepoint + "_nested" + sql[name.Pos+len(name.Text):]
 	}
 	return sql
 }
@@ -96,6 +94,12 @@ func readPragma(scanner *sqltext.Scanner) (name, value string) {
 		scanner.Next()
 	}
 	t := scanner.Next()
+	for t.Is("=") || t.Is("+") { // SQLite reads == as =, and +1 as 1.
+		t = scanner.Next()
+	}
+	if t.Is("-") {
+		return name, "-" + scanner.Next().Name()
+	}
 	return name, cmp.Or(t.Name(), t.Text) // '' is a value too: for synchronous, it means NORMAL.
 }
 
@@ -136,7 +140,7 @@ func asksForLastWrite(sql string) bool {
 	scanner := sqltext.Scanner{SQL: sql}
 	var last sqltext.Token
 	for t := scanner.Next(); t.Kind != sqltext.End; last, t = t, scanner.Next() {
-		if t.Is("(") && (last.Is("last_insert_rowid") || last.Is("changes")) {
+		if t.Is("(") && (last.Name() == "last_insert_rowid" || last.Name() == "changes") {
 			return true
 		}
 	}

@@ -40,8 +40,11 @@ func (t Token) Unquoted() string {
 	if t.Kind != Quoted || len(t.Text) < 2 {
 		return t.Text
 	}
-	quote := t.Text[:1]
-	return strings.ReplaceAll(t.Text[1:len(t.Text)-1], quote+quote, quote)
+	quote, inside := t.Text[:1], t.Text[1:len(t.Text)-1]
+	if quote == "[" { // Brackets have no escape.
+		return inside
+	}
+	return strings.ReplaceAll(inside, quote+quote, quote)
 }
 
 // Scanner reads the tokens of SQL, skipping white space and comments.
@@ -78,6 +81,7 @@ func (s *Scanner) Next() Token {
 		for s.pos < len(s.SQL) && isWord(s.SQL[s.pos]) {
 			s.pos++
 		}
+		s.takeSubscript(start)
 	case c == ':':
 		s.take(":")
 	}
@@ -99,13 +103,20 @@ func (s *Scanner) skipBlank() {
 		case c <= ' ':
 			s.pos++
 		case c == '-' && s.take("--"):
-			s.skipPast("\n")
+			s.skipLine()
 		case c == '/' && s.take("/*"):
 			s.skipComment()
 		case c == 0xEF && s.take("\uFEFF"):
 		default:
 			return
 		}
+	}
+}
+
+// skipLine skips the rest of a -- comment. In PostgreSQL a carriage return ends it too.
+func (s *Scanner) skipLine() {
+	for s.pos < len(s.SQL) && s.SQL[s.pos] != '\n' && (s.SQL[s.pos] != '\r' || !s.Postgres) {
+		s.pos++
 	}
 }
 
@@ -123,7 +134,18 @@ func (s *Scanner) skipComment() {
 	}
 }
 
-var dollarQuote = regexp.MustCompile(`^\$([\pL_][\pL\d_]*)?\$`)
+var subscript = regexp.MustCompile(`^(::[\w$[:^ascii:]]*)*\([^\s)]*\)`)
+
+// takeSubscript extends the word at start if it names a parameter such as $a(b), between
+// whose parentheses SQLite sees no quote, comment or semicolon.
+func (s *Scanner) takeSubscript(start int) {
+	afterMark := start > 0 && strings.IndexByte(":@#", s.SQL[start-1]) >= 0
+	if !s.Postgres && (afterMark || s.SQL[start] == '$') {
+		s.pos += len(subscript.FindString(s.SQL[s.pos:]))
+	}
+}
+
+var dollarQuote = regexp.MustCompile(`^\$([A-Za-z_[:^ascii:]][\w[:^ascii:]]*)?\$`)
 
 // takePostgresString reads a dollar-quoted or an escape string, if one begins at start.
 func (s *Scanner) takePostgresString(start int) bool {
@@ -195,8 +217,18 @@ func (s *Scanner) skipEmpty() {
 	}
 }
 
+// Verb reads a SQLite statement's first word, past an EXPLAIN [QUERY PLAN] if it has one.
+func (s *Scanner) Verb() (verb Token, explained bool) {
+	verb = s.Next()
+	explained = verb.Is("EXPLAIN")
+	for verb.Is("EXPLAIN") || verb.Is("QUERY") || verb.Is("PLAN") {
+		verb = s.Next()
+	}
+	return verb, explained
+}
+
 func startsTrigger(s Scanner) bool {
-	if !s.Next().Is("CREATE") {
+	if verb, _ := s.Verb(); !verb.Is("CREATE") {
 		return false
 	}
 	t := s.Next()

@@ -9,26 +9,41 @@ import (
 	_ "github.com/dbos-inc/dbos-transact-golang/dbos/driver/sqlite"
 )
 
-// startDBOS runs each debit as a workflow of one transaction, with the key as its id. It
-// gets our handle, because its own would not sync each commit.
-func startDBOS(ctx context.Context, s *system, database string, _ int) error {
-	db, err := openPlain(database)
-	if err != nil {
-		return err
+// workflowFunc returns the workflow that runs for each debit, with the key as its id.
+type workflowFunc func(*system, *dbos.DataSource) dbos.Workflow[debit, balance]
+
+func oneTransaction(_ *system, source *dbos.DataSource) dbos.Workflow[debit, balance] {
+	return func(ctx dbos.Context, d debit) (balance, error) {
+		return dbos.RunAsTransaction(ctx, source, func(ctx context.Context, tx dbos.Tx) (b balance, err error) {
+			err = tx.QueryRow(ctx, debitSQL, d.Amount, d.Account).Scan(&b.Balance)
+			return b, err
+		})
 	}
-	s.onClose(db.Close)
-	return launchDBOS(ctx, s, dbos.Config{SQLiteSystemDB: db}, db)
 }
 
-func startDBOSPostgres(ctx context.Context, s *system, database string, _ int) error {
-	pool, err := openPool(ctx, s, database)
-	if err != nil {
-		return err
+// startDBOS gives DBOS our handle, because its own would not sync each commit.
+func startDBOS(define workflowFunc) starter {
+	return func(ctx context.Context, s *system, database string, _ int) error {
+		db, err := openPlain(database)
+		if err != nil {
+			return err
+		}
+		s.onClose(db.Close)
+		return launchDBOS(ctx, s, dbos.Config{SQLiteSystemDB: db}, db, define)
 	}
-	return launchDBOS(ctx, s, dbos.Config{SystemDBPool: pool}, pool)
 }
 
-func launchDBOS[E dbos.Engine](ctx context.Context, s *system, config dbos.Config, db E) error {
+func startDBOSPostgres(define workflowFunc) starter {
+	return func(ctx context.Context, s *system, database string, _ int) error {
+		pool, err := openPool(ctx, s, database)
+		if err != nil {
+			return err
+		}
+		return launchDBOS(ctx, s, dbos.Config{SystemDBPool: pool}, pool, define)
+	}
+}
+
+func launchDBOS[E dbos.Engine](ctx context.Context, s *system, config dbos.Config, db E, define workflowFunc) error {
 	config.AppName, config.Logger = "bench", slog.New(slog.DiscardHandler)
 	app, err := dbos.NewContext(ctx, config)
 	if err != nil {
@@ -39,12 +54,7 @@ func launchDBOS[E dbos.Engine](ctx context.Context, s *system, config dbos.Confi
 	if err != nil {
 		return err
 	}
-	workflow := func(ctx dbos.Context, d debit) (balance, error) {
-		return dbos.RunAsTransaction(ctx, source, func(ctx context.Context, tx dbos.Tx) (b balance, err error) {
-			err = tx.QueryRow(ctx, debitSQL, d.Amount, d.Account).Scan(&b.Balance)
-			return b, err
-		})
-	}
+	workflow := define(s, source)
 	dbos.RegisterWorkflow(app, workflow)
 	s.share(func(_ context.Context, key string, d debit) error {
 		handle, err := dbos.RunWorkflow(app, workflow, d, dbos.WithWorkflowID(key))

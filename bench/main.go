@@ -62,5 +62,12 @@ func run(ctx context.Context) error {
 			}
 		}
 	}
+	for _, t := range trials {
+		if wanted.MatchString(t.name) {
+			if err := t.run(ctx); err != nil {
+				return fmt.Errorf("%s: %w", t.name, err)
+			}
+		}
+	}
 	return nil
 }

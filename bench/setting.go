@@ -6,12 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"text/tabwriter"
 
-	"github.com/semel-go/semel/internal/testdb/pgserver"
 	"github.com/semel-go/semel/postgres"
 	"github.com/semel-go/semel/sqlite"
 )
@@ -40,7 +38,7 @@ type setting struct {
 var (
 	semelGo    = contender{name: "Semel", start: startOperation(sqlite.Open, debitIn)}
 	byHand     = contender{name: "by hand", start: startByHand}
-	dbosGo     = contender{name: "DBOS", start: startDBOS}
+	dbosGo     = contender{name: "DBOS", start: startDBOS(oneTransaction)}
 	ceiling    = contender{name: "no receipts", start: startCeiling, repeats: true}
 	semelCmd   = contender{name: "semel serve", start: startSemelServe}
 	middleware = contender{name: "middleware", start: startServer("middleware")}
@@ -53,7 +51,7 @@ var (
 		{name: "Semel, pgx.Tx", start: startOperation(postgres.Open, debitInPgx)},
 		{name: "Semel, foreign *sql.DB", start: startOperation(openForeign, debitIn)},
 		{name: "by hand", start: startByHandPgx},
-		{name: "DBOS", start: startDBOSPostgres},
+		{name: "DBOS", start: startDBOSPostgres(oneTransaction)},
 	}
 )
 
@@ -65,6 +63,8 @@ var settings = []setting{
 	{name: "SQLite, HTTP, 64 connections, 1M receipts", callers: 64, stored: 1_000_000, protocol: overHTTP, contenders: []contender{semelCmd, byHandWeb}},
 	{name: "SQLite, MCP, 64 callers", callers: 64, protocol: overMCP, contenders: []contender{semelCmd, semelMCP, byHandMCP}},
 	{name: "PostgreSQL, Go API, 64 callers", callers: 64, postgres: true, contenders: onPostgres},
+	{name: "SQLite, tasks of 4 calls, 64 at once", callers: 64, contenders: tasksOnSQLite},
+	{name: "PostgreSQL, tasks of 4 calls, 64 at once", callers: 64, postgres: true, contenders: tasksOnPostgres},
 }
 
 // entrant is a contender in the course of a setting.
@@ -76,30 +76,20 @@ type entrant struct {
 	audit *sql.DB
 }
 
-func (s setting) run(ctx context.Context, wanted *regexp.Regexp) (err error) {
-	dir, err := os.MkdirTemp(*folder, "semel-bench")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(dir)
-	create := func(name string) (string, error) { return filepath.Join(dir, name+".db"), nil }
-	if s.postgres {
-		server, err := pgserver.Start(*folder)
-		if err != nil {
-			return err
-		}
-		defer server.Remove()
-		create = func(name string) (string, error) { return createDatabase(server, name) }
-	}
+func (s setting) run(ctx context.Context, wanted *regexp.Regexp) error {
+	return withDatabases(s.postgres, func(create func() (string, error)) error { return s.compare(ctx, wanted, create) })
+}
+
+func (s setting) compare(ctx context.Context, wanted *regexp.Regexp, create func() (string, error)) (err error) {
 	var entrants []*entrant
-	for i, c := range s.contenders {
+	for _, c := range s.contenders {
 		if !wanted.MatchString(c.name) {
 			continue
 		}
 		e := &entrant{contender: c, system: system{protocol: s.protocol}}
 		entrants = append(entrants, e)
 		defer func() { err = errors.Join(err, e.close()) }()
-		database, err := create(fmt.Sprint("bench", i))
+		database, err := create()
 		if err == nil {
 			err = e.prepare(ctx, s, database)
 		}
@@ -164,11 +154,14 @@ func (e *entrant) verify(ctx context.Context) error {
 			e.taken[0] += 7
 		}
 	}
+	if e.check != nil {
+		return e.check(&e.taken)
+	}
 	return checkBalances(ctx, e.audit, &e.taken)
 }
 
 func (s setting) report(entrants []*entrant) error {
-	fmt.Printf("\n%s (balances checked)\n", s.name)
+	fmt.Printf("\n%s (effects checked)\n", s.name)
 	ratio := func(e *entrant, peer string) string {
 		i := slices.IndexFunc(entrants, func(other *entrant) bool { return other.name == peer })
 		if i < 0 {

@@ -33,6 +33,10 @@ type system struct {
 	connect func() (doer, error)
 	// protocol is what its server speaks, if it has one.
 	protocol protocol
+	// db is its own handle, where a trial needs that.
+	db *sql.DB
+	// check, if set, takes the place of checking the balances.
+	check func(taken *[accounts]int64) error
 	// note returns what else there is to report, at the end.
 	note    func() string
 	closers []func() error

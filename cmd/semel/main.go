@@ -11,6 +11,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/semel-go/semel/internal/printable"
 )
 
 const (
@@ -20,6 +22,13 @@ const (
 
 // failure is an error that came after the command line was understood.
 type failure struct{ error }
+
+func (f failure) Unwrap() error { return f.error }
+
+// exit means that the command has said all it has to say, and ends with this code.
+type exit int
+
+func (e exit) Error() string { return fmt.Sprintf("exit code %d", int(e)) }
 
 // action adapts a command's work, so that its errors are told from mistakes of usage.
 func action(work func(cmd *cobra.Command, args []string) error) func(*cobra.Command, []string) error {
@@ -39,7 +48,7 @@ func main() {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(serveCommand(), migrateCommand())
+	root.AddCommand(serveCommand(), migrateCommand(), checkCommand(), explainCommand())
 
 	// By the time the command hears of a signal, a second one ends the process at once.
 	ctx, cancel := context.WithCancel(context.Background())
@@ -49,7 +58,14 @@ func main() {
 	if err == nil {
 		return
 	}
-	fmt.Fprintln(os.Stderr, "semel:", strings.TrimPrefix(err.Error(), "semel: "))
+	if code, ok := errors.AsType[exit](err); ok {
+		os.Exit(int(code))
+	}
+	// An error may quote a file or a server. Its lines stay, and cobra's tabs become spaces.
+	message := "semel: " + strings.TrimPrefix(err.Error(), "semel: ")
+	for line := range strings.SplitSeq(strings.ReplaceAll(message, "\t", "  "), "\n") {
+		fmt.Fprintln(os.Stderr, printable.Text(line))
+	}
 	if _, failed := errors.AsType[failure](err); failed {
 		os.Exit(exitFailure)
 	}

@@ -229,7 +229,7 @@ func TestFaultsOverTLS(t *testing.T) {
 func TestReorder(t *testing.T) {
 	for in, wanted := range map[string]string{
 		`{"a":9007199254740993,"b":[{"c":1.0,"d":"}"},2]}`: `{"b": [{"d": "}", "c": 1.0}, 2], "a": 9007199254740993}`,
-		` [{"b":null,"a":{}}]`:                             `[{"a": {}, "b": null}]`,
+		`[ {"b":null,"a":{}}]`:                             `[{"a": {}, "b": null}]`,
 		`{"a":[1,2]}`:                                      "",
 		``:                                                 "",
 	} {

@@ -13,6 +13,7 @@ func TestMistakesNameLineAndCause(t *testing.T) {
 		{"write:", "wirte:", `line 2: unknown field "wirte"; known here are url, key_header,`},
 		{"pointer: /balance", "poitner: /balance", `line 9: unknown field "poitner"; known here are path, pointer, header`},
 		{"  path: /account", "\tpath: /account", "line 8: found character that cannot start any token: indent with spaces"},
+		{"url:", "```yaml\nurl:", "line 1: found character"},
 		{"quiet: 1ms", "url: x", `line 10: mapping key "url" already defined at line 1`},
 		{"quiet: 1ms", "---\nquiet: 1ms", "line 10: a second document"},
 		{"URL", "127.0.0.1:8080", "line 1: url must be like http://"},

@@ -1,5 +1,5 @@
 # Run this with: semel check FILE
-# It makes about 40 real writes. Use a test account to which nothing else writes.
+# It makes about 30 real writes. Use a test account to which nothing else writes.
 url: http://127.0.0.1:8080
 
 # The header that carries the key, which is a UUID.

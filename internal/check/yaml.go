@@ -46,6 +46,9 @@ func explain(err error) error {
 		if strings.Contains(message, "UTF-") {
 			return fmt.Errorf("%s: save the file as UTF-8", message)
 		}
+		if strings.HasPrefix(message, "found ") || strings.HasPrefix(message, "mapping values ") {
+			message = "line 1: " + message // The library leaves out the number of the first line.
+		}
 		return fmt.Errorf("%s: indent with spaces, put a space after each colon, and put JSON and placeholders in 'single quotes'", message)
 	}
 	message := typeError.Errors[0]
@@ -64,7 +67,7 @@ func explain(err error) error {
 	case "time.Duration":
 		return fmt.Errorf("%s: this must be a time with its unit, such as 500ms or 10s", m[1])
 	}
-	return fmt.Errorf("%s: this must be a mapping, with lines like \"name: value\"", m[1])
+	return fmt.Errorf("%s: this must be a mapping, with lines like \"name: value\" and a plain space after each colon", m[1])
 }
 
 func fieldsOf(goType string) string {

@@ -190,9 +190,8 @@ func (t *task) execute(ctx context.Context, record *TaskRecord, claimed func()) 
 	}
 	own, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	defer r.leases.hold(&lease{operation: renewTask, key: record.Key, stamp: record.stamp, ends: record.Due, lost: func() {
-		cancel(gentle(record.terms.Budget.filled(false).Timeout))
-	}})()
+	grace := gentle(record.terms.Budget.filled(false).Timeout) // A renewal may outlast the run, so it must not read record.
+	defer r.leases.hold(&lease{operation: renewTask, key: record.Key, stamp: record.stamp, ends: record.Due, lost: func() { cancel(grace) }})()
 
 	var result []byte
 	run, err := r.load(own, record)

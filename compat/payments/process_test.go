@@ -30,6 +30,13 @@ func TestMain(m *testing.M) {
 	if err != nil {
 		testdb.Main(m)
 	}
+	leave := make(chan struct{})
+	go func() {
+		for input := bufio.NewScanner(os.Stdin); input.Scan(); {
+			leave <- struct{}{}
+		}
+		log.Fatal("the test has died")
+	}()
 	var turn sync.Mutex
 	log.Fatal(serve(fault.With(context.Background(), fault.Env{
 		Now: func() time.Time { return time.Now().Add(ahead) },
@@ -38,8 +45,8 @@ func TestMain(m *testing.M) {
 			turn.Lock()
 			defer turn.Unlock()
 			fmt.Println(p)
-			_, err := os.Stdin.Read(make([]byte, 1))
-			return err
+			<-leave
+			return nil
 		},
 	})))
 }
@@ -120,7 +127,7 @@ func (s *service) follow(cmd *exec.Cmd, lines *bufio.Scanner, leave io.Writer, u
 		} else if fatal = s.reach(fault.Point(lines.Text())); fatal {
 			_ = cmd.Process.Kill() // Wait tells whether that worked.
 		} else {
-			_, _ = leave.Write([]byte{0}) // If it has ended, so does the loop.
+			_, _ = fmt.Fprintln(leave) // If it has ended, so does the loop.
 		}
 	}
 	if err := cmd.Wait(); cmd.ProcessState.String() != "signal: killed" {

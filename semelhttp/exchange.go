@@ -1,17 +1,17 @@
 package semelhttp
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
-	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/semel-go/semel/internal/wire"
 	"github.com/semel-go/semel/runner"
@@ -34,6 +34,7 @@ func (t *Target) setUp() {
 		t.pooled.TLSClientConfig.NextProtos = nil
 	}
 	t.pooled.MaxIdleConns, t.pooled.MaxIdleConnsPerHost, t.pooled.MaxResponseHeaderBytes = 1024, 1024, 64<<10
+	t.pooled.IdleConnTimeout = cmp.Or(t.pooled.IdleConnTimeout, 90*time.Second)
 	// HTTP/1 asks for the proxy before each of its own resends, so that is where they end.
 	proxy := t.pooled.Proxy
 	t.pooled.Proxy = func(r *http.Request) (*url.URL, error) {
@@ -49,7 +50,7 @@ func (t *Target) setUp() {
 }
 
 // exchange sends a request once. An error beside a status is about the body.
-func (t *Target) exchange(request *http.Request, fresh bool) (Response, error) {
+func (t *Target) exchange(request outgoing, fresh bool) (Response, error) {
 	t.once.Do(t.setUp)
 	transport, reached := t.pooled, new(atomic.Bool)
 	if fresh {
@@ -58,42 +59,26 @@ func (t *Target) exchange(request *http.Request, fresh bool) (Response, error) {
 	ctx := httptrace.WithClientTrace(context.WithValue(request.Context(), connected{}, reached),
 		&httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { reached.Store(true) }})
 	answer, err := transport.RoundTrip(request.WithContext(ctx))
-	switch {
-	case err != nil && reached.Load():
+	if err = request.secrets.blankError(err); err != nil && reached.Load() {
 		return Response{}, &runner.Failure{Code: "no_answer", Err: err}
-	case err != nil && strings.HasPrefix(err.Error(), "net/http: invalid header"):
-		return Response{}, blocked("invalid_header", err)
-	case err != nil:
+	} else if err != nil {
 		return Response{}, &runner.Failure{Verdict: runner.NotSent, Code: "unreachable", Err: err}
 	}
 	defer answer.Body.Close()
 	response := Response{Status: answer.StatusCode, Header: answer.Header}
+	if value := answer.Header.Get("Retry-After"); value != "" { // A junk one is quoted in the journal.
+		answer.Header.Set("Retry-After", string(request.secrets.blank([]byte(value))))
+	}
 	if answer.StatusCode == http.StatusSwitchingProtocols { // No context ends the reading of its body.
 		return response, nil
 	}
-	limit := cmp.Or(t.MaxResponse, wire.DefaultMaxBody)
+	limit := min(cmp.Or(t.MaxResponse, wire.DefaultMaxBody), math.MaxInt64-1)
 	body, err := io.ReadAll(io.LimitReader(answer.Body, limit+1))
 	if int64(len(body)) > limit {
 		return response, fmt.Errorf("%w: the limit is %d bytes", errTooLarge, limit)
 	} else if err != nil {
-		return response, fmt.Errorf("the response did not arrive in full: %w", err)
+		return response, fmt.Errorf("the response did not arrive in full: %w", request.secrets.blankError(err))
 	}
-	response.Body = withoutSecrets(body, request.Header, cmp.Or(t.KeyHeader, wire.HeaderKey))
+	response.Body = body
 	return response, nil
-}
-
-// withoutSecrets blanks the credentials that a target has echoed, since its answer is stored.
-func withoutSecrets(body []byte, sent http.Header, keyHeader string) []byte {
-	const shortest = 8 // Anything shorter could be in an answer by chance.
-	for name, values := range sent {
-		if !isSecret(name) || strings.EqualFold(name, keyHeader) {
-			continue
-		}
-		for _, value := range values {
-			if secret := []byte(value[strings.LastIndexByte(value, ' ')+1:]); len(secret) >= shortest && bytes.Contains(body, secret) {
-				body = bytes.ReplaceAll(body, secret, []byte("[redacted]"))
-			}
-		}
-	}
-	return body
 }

@@ -13,20 +13,27 @@ import (
 )
 
 var (
-	urlParts    = regexp.MustCompile(`(?s)^([^/]*//[^/?]*)([^?]*)(.*)$`)
-	placeholder = regexp.MustCompile(`\{\w+\}`)
+	urlParts    = regexp.MustCompile(`(?s)^([^/]*//[^/?#]*)([^?#]*)([^#]*)`)
+	placeholder = regexp.MustCompile(`\{[\pL\d_.-]+\}`)
+	// One of these in a path makes net/url encode it anew, and turn a value's %2F into a slash.
+	unescaped = regexp.MustCompile(`[^\w.~!$&'()*+,;=:@/?%\[\]-]+`)
 )
 
 // expand puts the fields of params in a URL's path and query, and never in its host.
 func expand(template string, params []byte) (address string, err error) {
-	if !strings.Contains(template, "{") {
-		return template, nil
-	}
 	parts := urlParts.FindStringSubmatch(template)
-	value, _ := strictjson.Parse(params)
-	fields, isObject := value.(map[string]any)
-	if parts == nil || !isObject {
-		return "", errors.New("a URL with a {field} needs parameters that are a JSON object")
+	if parts == nil {
+		return template, nil // It is no URL, and its request says so.
+	}
+	if strings.Contains(parts[1], "{") {
+		return "", errors.New("a URL may have a {field} in its path or query, and not in its host")
+	}
+	var fields map[string]any
+	if placeholder.MatchString(parts[2] + parts[3]) {
+		value, _ := strictjson.Parse(params)
+		if fields, _ = value.(map[string]any); fields == nil {
+			return "", errors.New("a URL with a {field} needs parameters that are a JSON object")
+		}
 	}
 	fill := func(part string, escape func(string) string, inPath bool) string {
 		return placeholder.ReplaceAllStringFunc(part, func(name string) (text string) {
@@ -46,6 +53,6 @@ func expand(template string, params []byte) (address string, err error) {
 			return escape(text)
 		})
 	}
-	address = parts[1] + fill(parts[2], url.PathEscape, true) + fill(parts[3], url.QueryEscape, false)
-	return address, err
+	rest := fill(parts[2], url.PathEscape, true) + fill(parts[3], url.QueryEscape, false)
+	return parts[1] + unescaped.ReplaceAllStringFunc(rest, url.PathEscape), err
 }

@@ -1,9 +1,13 @@
 package semelhttp
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 
 	webhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
@@ -19,11 +23,14 @@ func Inbox[In, Out any](rc *Receiver, op *semel.Operation[In, Out], caller strin
 	if len(secrets) == 0 {
 		return nil, errors.New("semelhttp: an inbox needs a secret")
 	}
+	if err := payload.CheckName("caller", caller); err != nil {
+		return nil, fmt.Errorf("semelhttp: inbox: %w", err)
+	}
 	signers := make([]*webhooks.Webhook, len(secrets))
 	for i, secret := range secrets {
 		var err error
 		if signers[i], err = newSigner(secret); err != nil {
-			return nil, err
+			return nil, fmt.Errorf("semelhttp: inbox: %w", err)
 		}
 	}
 	receive := func(w http.ResponseWriter, r *http.Request) error {
@@ -38,11 +45,19 @@ func Inbox[In, Out any](rc *Receiver, op *semel.Operation[In, Out], caller strin
 		if !slices.ContainsFunc(signers, func(s *webhooks.Webhook) bool { err = s.Verify(body, r.Header); return err == nil }) {
 			return wire.Unauthenticated.New("the webhook is not genuine: %.200v", err)
 		}
-		in, err := wire.Examine(r.Context(), body, func() (In, error) { return payload.Decode[In](body, false) })
+		// The signed text is id.time.body, so with dots one signature could pass under a second id.
+		id := r.Header.Get(webhooks.HeaderWebhookID)
+		if strings.Contains(id, ".") {
+			return wire.InvalidKey.New("a webhook's id must not hold a dot")
+		}
+		if err := wire.CheckScope(r, caller, op.Purpose()); err != nil {
+			return err
+		}
+		in, err := wire.Examine(r.Context(), body, func() (In, error) { return decodeWebhook[In](body) })
 		if err != nil {
 			return wire.Invalid(err)
 		}
-		_, receipt, err := op.Do(r.Context(), caller, r.Header.Get(webhooks.HeaderWebhookID), in)
+		_, receipt, err := op.Do(r.Context(), caller, id, in)
 		if wire.Mark(w, receipt, err); receipt.Outcome != semel.Applied {
 			return err
 		}
@@ -54,4 +69,12 @@ func Inbox[In, Out any](rc *Receiver, op *semel.Operation[In, Out], caller strin
 			problemFor(r, rc.config.Logger, op.Purpose(), err).Send(w)
 		}
 	}), nil
+}
+
+func decodeWebhook[In any](body []byte) (in In, err error) {
+	// A decoder would drop a second value unseen, and leave a pointer nil for null.
+	if _, raw := any(&in).(*[]byte); !raw && (!json.Valid(body) || string(bytes.TrimSpace(body)) == "null") {
+		return in, errors.New("the body must be one JSON value, and not null")
+	}
+	return payload.Decode[In](body, false)
 }

@@ -54,6 +54,31 @@ func judge(r Response) error {
 	return failure
 }
 
+// judgeUnread reads a response whose body was too large or cut short, and so claims no more
+// than its status and headers prove.
+func (t *Target) judgeUnread(r Response, kind runner.Kind, cause error) error {
+	unread := &runner.Failure{Code: "cut_short", Err: cause}
+	if errors.Is(cause, errTooLarge) {
+		unread.Code = "too_large"
+	}
+	verdict := judge(r)
+	failure, failed := errors.AsType[*runner.Failure](verdict)
+	switch {
+	case t.Judge != nil: // It might have found a no in a 200, or a yes in a 400.
+		return unread
+	case failed && failure.Verdict == runner.Declined && strings.HasPrefix(r.Header.Get("Content-Type"), "application/problem+json"):
+		return unread // It may be a mismatch, which is no rejection.
+	case failed:
+		return verdict
+	case kind != runner.Unsafe && !errors.Is(cause, errTooLarge):
+		return unread // A resend brings all of it.
+	case verdict == nil:
+		unread.Verdict = runner.ResultLost
+		return unread
+	}
+	return verdict
+}
+
 // retryAfter reads a Retry-After header. No value overflows, or gives a negative wait.
 func retryAfter(value string, now time.Time) (wait time.Duration, ok bool) {
 	value = strings.TrimSpace(value)

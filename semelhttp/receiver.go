@@ -20,6 +20,7 @@ import (
 
 	"github.com/semel-go/semel"
 	"github.com/semel-go/semel/internal/wire"
+	"github.com/semel-go/semel/runner"
 )
 
 // Config adjusts a Receiver.
@@ -32,6 +33,8 @@ type Config struct {
 	// AllowKeyless gives a write without a key a transaction and no receipt, instead of a
 	// 400. It is for a roll-out: such a request is applied again if it is sent again.
 	AllowKeyless bool
+	// Runner, if set, has the outbox whose calls a look-up or a seal shows.
+	Runner *runner.Runner
 	// Logger gets the causes of 500s, which callers are not shown. Default slog.Default().
 	Logger *slog.Logger
 }
@@ -125,7 +128,7 @@ func (rc *Receiver) Receipts() http.Handler {
 			err = wire.UnknownOperation.New("no operation has its receipts at %.200q", r.URL.Path)
 		}
 		if err == nil {
-			err = wire.Receipt(w, r, rc.ledger, caller, purpose, path[2] != "")
+			err = wire.Receipt(w, r, rc.ledger, wire.Outbox{Runner: rc.config.Runner, Log: rc.config.Logger}, caller, purpose, path[2] != "")
 		}
 		if err != nil {
 			problemFor(r, rc.config.Logger, purpose, err).Send(w)

@@ -15,22 +15,27 @@ import (
 
 var opsURL = regexp.MustCompile(`^(.*)/ops/([^/?#]+)$`)
 
-func (t *Target) receipts() (*url.URL, error) {
+func (t *Target) receipts(params []byte) (*url.URL, error) {
 	address := t.Receipts
 	if parts := opsURL.FindStringSubmatch(t.URL); address == "" && parts != nil {
 		address = parts[1] + "/receipts/" + parts[2]
 	}
+	address, err := expand(address, params)
+	if err != nil {
+		return nil, blocked("invalid_url", err)
+	}
 	parsed, err := url.Parse(address)
 	if err != nil || address == "" {
-		return nil, blocked("invalid_url", errors.New("a sealable target needs the URL of its receipts"))
+		return nil, blocked("invalid_url", errors.New("a sealable target needs a URL that ends in /ops/NAME, or the URL of its receipts"))
 	}
 	return parsed, nil
 }
 
 // Identify implements runner.Sealer.
 func (t *Target) Identify(ctx context.Context, a runner.Attempt) (semel.Scope, error) {
-	if receipts, err := t.receipts(); err == nil && t.Caller != "" {
-		return semel.Scope{Caller: t.Caller, Purpose: path.Base(receipts.Path)}, nil
+	if receipts, err := t.receipts(a.Params); err == nil && t.Caller != "" {
+		purpose, err := url.PathUnescape(path.Base(receipts.EscapedPath()))
+		return semel.Scope{Caller: t.Caller, Purpose: purpose}, err
 	}
 	a.As = semel.Scope{}
 	receipt, err := t.ask(ctx, a, http.MethodGet, "")
@@ -48,7 +53,7 @@ func (t *Target) Seal(ctx context.Context, a runner.Attempt) (semel.Outcome, err
 
 // ask sends a look-up or a seal.
 func (t *Target) ask(ctx context.Context, a runner.Attempt, method, action string) (receipt semel.Receipt, err error) {
-	address, err := t.receipts()
+	address, err := t.receipts(a.Params)
 	if err != nil {
 		return receipt, err
 	}
@@ -59,7 +64,8 @@ func (t *Target) ask(ctx context.Context, a runner.Attempt, method, action strin
 		return receipt, err
 	}
 	response, err := t.exchange(request, false)
-	if err == nil {
+	if err == nil && response.Status != http.StatusOK { // A receipt stays whole: a caller's name may be part of its credential.
+		response.Body = request.secrets.blank(response.Body)
 		err = judge(response)
 	}
 	if err == nil && (json.Unmarshal(response.Body, &receipt) != nil || receipt.Key != a.Key) {

@@ -22,6 +22,7 @@ import (
 	"github.com/semel-go/semel"
 	"github.com/semel-go/semel/internal/mcptool"
 	"github.com/semel-go/semel/internal/wire"
+	"github.com/semel-go/semel/runner"
 )
 
 // Config adjusts a Receiver.
@@ -30,6 +31,9 @@ type Config struct {
 	// or the headers of the request that brought the call; over stdio both are nil. An error
 	// or an empty name refuses the call.
 	Caller func(*mcp.RequestExtra) (string, error)
+	// Runner, if set, has the outbox. Results then say whether a write's calls are delivered
+	// yet, at the cost of one indexed read for each answer that has an outcome.
+	Runner *runner.Runner
 	// Logger gets the causes of failures, which callers are not shown. Default slog.Default().
 	Logger *slog.Logger
 }
@@ -43,7 +47,7 @@ func New(server *mcp.Server, ledger *semel.Ledger, config Config) *Receiver {
 	if config.Caller == nil {
 		panic("semelmcp: Config.Caller is not set")
 	}
-	return &Receiver{mcptool.Set{Server: server, Ledger: ledger, Caller: config.Caller, Log: cmp.Or(config.Logger, slog.Default())}}
+	return &Receiver{mcptool.Set{Server: server, Ledger: ledger, Runner: config.Runner, Caller: config.Caller, Log: cmp.Or(config.Logger, slog.Default())}}
 }
 
 // AddTool serves an operation of the Receiver's ledger as the tool that is named after its

@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -58,7 +59,7 @@ func serveCommand() *cobra.Command {
 	}
 	flags.addTo(cmd, "semel.db")
 	cmd.Flags().StringVar(&flags.listen, "listen", "127.0.0.1:8080", "address to listen on, as HOST:PORT")
-	cmd.Flags().DurationVar(&flags.retention, "retention", 30*24*time.Hour, "how long a receipt keeps its result, in h, m or s")
+	cmd.Flags().DurationVar(&flags.retention, "retention", 30*24*time.Hour, "how long a receipt keeps its result and a finished call is kept, in h, m or s")
 	cmd.Flags().Int64Var(&flags.maxBody, "max-body", wire.DefaultMaxBody, "size of the largest request body, in bytes")
 	cmd.Flags().BoolVar(&flags.stdio, "stdio", false, "speak MCP on standard input and output, in place of HTTP")
 	cmd.Flags().StringVar(&flags.caller, "caller", service.Local, "with --stdio, the file's caller to act as")
@@ -74,6 +75,9 @@ func serve(ctx context.Context, path string, flags serveFlags, log *slog.Logger)
 	// Everything that can be checked without the database comes before it is created.
 	file, err := service.Load(path)
 	if err != nil {
+		return err
+	}
+	if err := file.ReadSecrets(); err != nil {
 		return err
 	}
 	if flags.stdio {
@@ -117,5 +121,13 @@ func (flags serveFlags) withService(ctx context.Context, file *service.File, log
 		return err
 	}
 	defer s.Ledger.Close()
+	if s.Runner != nil {
+		// It drains after the last request has ended, since that one may enqueue too.
+		working, drain := context.WithCancel(context.WithoutCancel(ctx))
+		var worker sync.WaitGroup
+		worker.Go(func() { s.Runner.Work(working) })
+		defer worker.Wait()
+		defer drain()
+	}
 	return use(server.Config{Service: s, MaxBody: flags.maxBody, Log: log})
 }

@@ -19,6 +19,7 @@ import (
 
 	"github.com/semel-go/semel"
 	"github.com/semel-go/semel/internal/wire"
+	"github.com/semel-go/semel/runner"
 )
 
 // The protocol's names in _meta: of a call, of a result and of a tool.
@@ -32,6 +33,8 @@ const (
 	MetaTime     = "semel/time"
 	MetaCode     = "semel/code"
 	MetaNext     = "semel/next"
+	MetaDelivery = "semel/delivery"
+	MetaCalls    = "semel/calls"
 
 	MetaKind = "semel/kind"
 )
@@ -43,13 +46,17 @@ const (
 	SealTool    = "semel_seal"
 )
 
-// Set is the tools of one ledger on one server. Every exported field is required.
+// Set is the tools of one ledger on one server. Server, Ledger, Caller and Log are required.
 type Set struct {
 	Server *mcp.Server
 	Ledger *semel.Ledger
 	// Caller names the authenticated caller. Its argument is never nil.
 	Caller func(*mcp.RequestExtra) (string, error)
 	Log    *slog.Logger
+	// Runner has the outbox, if there is one.
+	Runner *runner.Runner
+	// Silent, if set, reports a write that never enqueues, whose result needs no read of the journal.
+	Silent func(purpose string) bool
 
 	mu       sync.Mutex
 	purposes []string
@@ -98,6 +105,9 @@ func (s *Set) AddWrite(tool mcp.Tool, prepare Prepare) (err error) {
 		if a.err = err; err == nil {
 			a.body, a.receipt, a.err = write(ctx, a.key)
 		}
+		if s.Silent == nil || !s.Silent(tool.Name) {
+			a.calls = s.callsOf(ctx, a.receipt)
+		}
 		return a
 	})
 	return s.addReceipts(tool.Name)
@@ -122,6 +132,10 @@ func (s *Set) AddRead(tool mcp.Tool, read Read) error {
 		return a
 	})
 	return nil
+}
+
+func (s *Set) callsOf(ctx context.Context, receipt semel.Receipt) wire.Calls {
+	return wire.Outbox{Runner: s.Runner, Log: s.Log}.Of(ctx, receipt)
 }
 
 func checkName(name string) error {

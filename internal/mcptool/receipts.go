@@ -26,22 +26,23 @@ func (s *Set) addReceipts(purpose string) error {
 	s.add(&mcp.Tool{
 		Name: LookupTool, Description: lookupDescription, InputSchema: schema,
 		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true, OpenWorldHint: new(false)},
-	}, asking, askWith(s.purposes, s.Ledger.Lookup))
+	}, asking, s.askWith(s.purposes, s.Ledger.Lookup))
 	s.add(&mcp.Tool{
 		Name: SealTool, Description: sealDescription, InputSchema: schema,
 		Annotations: &mcp.ToolAnnotations{IdempotentHint: true, DestructiveHint: new(false), OpenWorldHint: new(false)},
-	}, asking, askWith(s.purposes, s.Ledger.Seal))
+	}, asking, s.askWith(s.purposes, s.Ledger.Seal))
 	return nil
 }
 
-func askWith(purposes []string, ask func(context.Context, semel.Scope) (semel.Receipt, error)) func(context.Context, call) answer {
+func (s *Set) askWith(purposes []string, ask func(context.Context, semel.Scope) (semel.Receipt, error)) func(context.Context, call) answer {
 	return func(ctx context.Context, c call) (a answer) {
 		scope, err := wire.Examine(ctx, c.Arguments, func() (semel.Scope, error) { return c.scope(purposes) })
 		if err == nil {
 			a.receipt, err = ask(ctx, scope)
 		}
 		if err == nil {
-			a.body, err = wire.ReceiptJSON(a.receipt)
+			a.calls = s.callsOf(ctx, a.receipt)
+			a.body, err = wire.ReceiptJSON(a.receipt, a.calls)
 		}
 		a.key, a.err = scope.Key, err
 		return a

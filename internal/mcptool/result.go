@@ -27,6 +27,7 @@ type answer struct {
 	// key is empty if the call was refused before it was read.
 	key     string
 	receipt semel.Receipt
+	calls   wire.Calls
 	// body is JSON, unless err is set.
 	body []byte
 	err  error
@@ -43,6 +44,12 @@ func (s *Set) result(ctx context.Context, tool string, r role, a answer) *mcp.Ca
 		if !a.receipt.Time.IsZero() {
 			result.Meta[MetaTime] = a.receipt.Time.Format(time.RFC3339Nano)
 		}
+	}
+	if a.calls.Delivery != "" {
+		result.Meta[MetaDelivery] = a.calls.Delivery
+	}
+	if len(a.calls.List) > 0 {
+		result.Meta[MetaCalls] = a.calls.List
 	}
 	var problem *wire.Problem
 	if a.err != nil {

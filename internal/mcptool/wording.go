@@ -43,6 +43,14 @@ var findings = map[semel.Outcome]string{
 	semel.Absent:    "The call has had no effect so far, but may still arrive. " + advice[wire.RetrySameKey],
 }
 
+// deliveries says how the calls stand that a write left in the outbox.
+var deliveries = map[wire.Delivery]string{
+	wire.Delivered:   "Its calls to other services have been delivered.",
+	wire.Pending:     "Its calls to other services are saved, but not all delivered yet. They are sent without your help, and " + LookupTool + " shows how they stand.",
+	wire.Stopped:     "Not all of its calls to other services are known to be delivered, and one is no longer being sent. " + askUser,
+	wire.Unavailable: "Whether it has calls to other services that are not delivered yet cannot be read just now; " + LookupTool + " can tell later.",
+}
+
 // message returns the text for the model. problem is nil after a success.
 func message(r role, a answer, problem *wire.Problem) string {
 	var sentences []string
@@ -61,13 +69,20 @@ func message(r role, a answer, problem *wire.Problem) string {
 	if problem != nil {
 		say("Error %s.", strings.TrimSuffix(problem.Error(), ": "))
 	}
-	if step := nextStep(r, a.receipt, problem); step != "" {
+	if step := nextStep(r, a, problem); step != "" {
 		say("%s", step)
+	}
+	if a.calls.Delivery != "" {
+		say("%s", deliveries[a.calls.Delivery])
 	}
 	return strings.Join(sentences, " ")
 }
 
-func nextStep(r role, receipt semel.Receipt, problem *wire.Problem) string {
+func nextStep(r role, a answer, problem *wire.Problem) string {
+	receipt, done := a.receipt, "The action is done"
+	if a.calls.Delivery != "" && a.calls.Delivery != wire.Delivered { // "Done" would be passed on as "the mail was sent".
+		done = "The action is committed"
+	}
 	switch {
 	case r == reading:
 		return ""
@@ -76,11 +91,11 @@ func nextStep(r role, receipt semel.Receipt, problem *wire.Problem) string {
 	case r == asking:
 		return "This settles nothing about the earlier call. " + keepKey
 	case problem == nil && receipt.Replayed:
-		return "The action is done. If you meant a further action and not a repeat, tell the user that this key had been used."
+		return done + ". If you meant a further action and not a repeat, tell the user that this key had been used."
 	case problem == nil:
-		return "The action is done."
+		return done + "."
 	case receipt.Outcome == semel.Applied:
-		return "The action is done all the same. " + keepKey
+		return done + " all the same. " + keepKey
 	case receipt.Outcome == "" && problem.Code == wire.KeyMismatch.Code:
 		return "That request may have been carried out. If this was meant as a repeat, send its arguments unchanged. " + askUser
 	}

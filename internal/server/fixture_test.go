@@ -15,6 +15,7 @@ import (
 	"github.com/semel-go/semel/internal/service"
 	"github.com/semel-go/semel/internal/testdb"
 	"github.com/semel-go/semel/internal/wire"
+	"github.com/semel-go/semel/runner"
 )
 
 func TestMain(m *testing.M) { testdb.Main(servertest.Twice{M: m}) }
@@ -33,6 +34,8 @@ type fixture struct {
 	servertest.Client
 	setup
 	ledger *semel.Ledger
+	// runner is nil without targets, and works only if a test says so.
+	runner *runner.Runner
 	audit  *sql.DB
 }
 
@@ -70,7 +73,7 @@ func serve(t *testing.T, s setup) fixture {
 		}
 		running.Ledger.Close()
 	})
-	return fixture{servertest.Client{T: t, URL: "http://" + listener.Addr().String()}, s, running.Ledger, s.database.Audit(t)}
+	return fixture{servertest.Client{T: t, URL: "http://" + listener.Addr().String()}, s, running.Ledger, running.Runner, s.database.Audit(t)}
 }
 
 // holds checks the number of the bank's effects and of receipts, through another handle.

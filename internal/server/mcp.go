@@ -24,7 +24,11 @@ func toolServer(s *service.Service, caller string, log *slog.Logger) (*mcp.Serve
 		// By default a shared cache may give one caller's list to another.
 		SetCacheable: func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { c.CacheScope = "private" },
 	})
-	tools := &mcptool.Set{Server: server, Ledger: s.Ledger, Log: log, Caller: func(*mcp.RequestExtra) (string, error) { return caller, nil }}
+	tools := &mcptool.Set{
+		Server: server, Ledger: s.Ledger, Runner: s.Runner, Log: log,
+		Caller: func(*mcp.RequestExtra) (string, error) { return caller, nil },
+		Silent: func(purpose string) bool { return !s.Operation(purpose).Sends() },
+	}
 	for _, op := range s.Operations {
 		if s.Authorize(caller, op.Name) != nil {
 			continue

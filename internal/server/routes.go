@@ -68,7 +68,7 @@ func (h *handler) route(w http.ResponseWriter, r *http.Request, section, name, a
 		return h.mcp(w, r, caller)
 	case op == nil:
 	case section == "receipts" && op.Writes && (action == "" || action == "seal"):
-		return wire.Receipt(w, r, h.Service.Ledger, caller, name, action == "seal")
+		return wire.Receipt(w, r, h.Service.Ledger, wire.Outbox{Runner: h.Service.Runner, Log: h.Log}, caller, name, action == "seal")
 	case section == "ops" && action == "" && op.Writes:
 		return h.write(w, r, op, caller)
 	case section == "ops" && action == "":

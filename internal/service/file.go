@@ -1,8 +1,9 @@
-// Package service runs the operations of a service file. It knows nothing of HTTP.
+// Package service runs the operations of a service file. It knows nothing of how requests arrive.
 package service
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -22,6 +23,7 @@ const maxFile = 4 << 20
 type File struct {
 	path       string
 	migrations []source
+	targets    []*target
 	// Operations holds the writes and the reads, in the file's order.
 	Operations []*Operation
 	// Callers is empty if the service has only the caller Local.
@@ -115,6 +117,7 @@ func (f *File) parse(data []byte) error {
 		},
 		"writes":  func(n *yaml.Node) error { return f.readOperations(n, true) },
 		"reads":   func(n *yaml.Node) error { return f.readOperations(n, false) },
+		"targets": f.readTargets,
 		"callers": func(n *yaml.Node) error { callers = n; return nil },
 	})
 	switch {
@@ -123,9 +126,9 @@ func (f *File) parse(data []byte) error {
 	case len(f.Operations) == 0:
 		return mistakeAt(root, "the file declares no writes and no reads")
 	case callers != nil:
-		return f.readCallers(callers)
+		err = f.readCallers(callers)
 	}
-	return nil
+	return cmp.Or(err, f.findTargets())
 }
 
 var validName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_.-]{0,63}$`)

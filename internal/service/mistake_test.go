@@ -60,7 +60,7 @@ func TestMistakesOfForm(t *testing.T) {
 		{"repeated field", "reads:", "writes:", 13, "already defined"},
 		{"unknown anchor", "{type: integer}", "*whole", 0, "unknown anchor 'whole'"},
 		{"anchor within itself", "{type: integer}", "&a {not: *a}", 0, "contains itself"},
-		{"unknown section", "reads:", "read:", 13, `unknown field "read"; known are callers, migrations, reads, writes`},
+		{"unknown section", "reads:", "read:", 13, `unknown field "read"; known are callers, migrations, reads, targets, writes`},
 		{"unknown field", "else:", "els:", 11, `unknown field "els"`},
 		{"name that is null", "  list:", "  null:", 14, "quote it"},
 		{"bad name", "  list:", "  my list:", 14, `"my list" must be a letter`},

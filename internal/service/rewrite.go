@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/semel-go/semel/internal/sqltext"
 	"github.com/semel-go/semel/internal/store"
 )
@@ -60,7 +62,7 @@ func (op *Operation) rewrite(d *store.Dialect, index int) error {
 			i += 2
 			column = tokens[i].Text
 		}
-		r, sqlType, err := op.resolve(index, name, column)
+		r, sqlType, err := op.resolve(s.node, index, name, column)
 		if err != nil {
 			return err
 		}
@@ -81,8 +83,8 @@ func (op *Operation) rewrite(d *store.Dialect, index int) error {
 
 // resolve finds a :name or :name.column, and its type in PostgreSQL. Text has none, so
 // that it takes the type of its place: a UUID, a date or an enum.
-func (op *Operation) resolve(index int, name, column string) (_ ref, sqlType string, _ error) {
-	at, param, from := op.steps[index].node, op.paramIndex(name), op.stepIndex(name)
+func (op *Operation) resolve(at *yaml.Node, index int, name, column string) (_ ref, sqlType string, _ error) {
+	param, from := op.paramIndex(name), op.stepIndex(name)
 	switch {
 	case column == "" && name == "caller":
 		return ref{param: fromCaller}, "", nil

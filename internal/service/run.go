@@ -13,10 +13,10 @@ import (
 
 // execution is one run of an operation's steps.
 type execution struct {
-	caller string
-	params []any
+	Request
 	// first holds the first row of each step that has a name.
-	first  []namedRow
+	first []namedRow
+	// result is that of the latest step that yields one.
 	result []byte
 }
 
@@ -26,10 +26,11 @@ type namedRow struct {
 }
 
 // run executes the steps in tx and returns the result as JSON.
-func (op *Operation) run(ctx context.Context, tx store.Tx, caller string, params []any) ([]byte, error) {
-	e := execution{caller: caller, params: params, first: make([]namedRow, len(op.steps))}
+func (r Request) run(ctx context.Context, tx store.Tx) ([]byte, error) {
+	op := r.op
+	e := execution{Request: r, first: make([]namedRow, len(op.steps)), result: []byte("{}")}
 	for i, s := range op.steps {
-		found, err := e.step(ctx, tx, s, &e.first[i], i == len(op.steps)-1)
+		found, err := e.step(ctx, tx, s, &e.first[i])
 		if err != nil {
 			return nil, stepFailure(err, fmt.Sprintf("step %d of %s failed", i+1, op.Name))
 		}
@@ -46,15 +47,21 @@ func (op *Operation) run(ctx context.Context, tx store.Tx, caller string, params
 }
 
 // step runs s and reports whether it returned or changed a row.
-func (e *execution) step(ctx context.Context, tx store.Tx, s *step, first *namedRow, last bool) (found bool, err error) {
+func (e *execution) step(ctx context.Context, tx store.Tx, s *step, first *namedRow) (found bool, err error) {
+	if s.send != nil {
+		return true, e.enqueue(ctx, tx, s.send)
+	}
+	if s.yields {
+		e.result = nil
+	}
 	statement := store.Statement{SQL: s.sql, Args: make([]any, len(s.refs))}
 	for i, r := range s.refs {
 		statement.Args[i] = e.value(r)
 	}
-	if last && s.many {
+	if s.many {
 		e.result = append(e.result, `{"rows":[`...)
 	}
-	if last || s.as.node != nil {
+	if s.yields || s.as.node != nil {
 		statement.Columns = &first.columns
 	}
 	if len(s.columns) > 0 {
@@ -64,7 +71,7 @@ func (e *execution) step(ctx context.Context, tx store.Tx, s *step, first *named
 			} else if s.as.node != nil {
 				first.values = slices.Clone(row)
 			}
-			if found = true; last {
+			if found = true; s.yields {
 				e.result, err = appendRow(e.result, first.columns, row)
 			}
 			if err == nil && !s.many {
@@ -74,9 +81,9 @@ func (e *execution) step(ctx context.Context, tx store.Tx, s *step, first *named
 		}
 	}
 	err = tx.Send(ctx, &statement)
-	if last && s.many {
+	if s.many {
 		e.result = append(e.result, "]}"...)
-	} else if last && !found {
+	} else if s.yields && !found {
 		e.result = []byte("{}")
 	}
 	return found || statement.Changed > 0, err

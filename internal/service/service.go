@@ -1,15 +1,18 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
 	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/semel-go/semel"
 	"github.com/semel-go/semel/internal/fingerprint"
 	"github.com/semel-go/semel/internal/store"
+	"github.com/semel-go/semel/runner"
 )
 
 // readTimeout bounds a read, as the ledger bounds a write.
@@ -19,6 +22,8 @@ const readTimeout = 30 * time.Second
 type Service struct {
 	*File
 	Ledger *semel.Ledger
+	// Runner is nil if the file has no targets. Its Work delivers what the writes send.
+	Runner *runner.Runner
 	store  store.Store
 	writes map[*Operation]*semel.Operation[Request, []byte]
 }
@@ -26,10 +31,12 @@ type Service struct {
 // Request is a write that is ready for the ledger. It is checked before the transaction
 // starts, so that no other write waits for that.
 type Request struct {
-	op      *Operation
-	caller  string
-	sum     fingerprint.Sum
-	params  []any
+	op     *Operation
+	caller string
+	sum    fingerprint.Sum
+	params []any
+	// asJSON holds the parameters that a send's body names, by their index.
+	asJSON  map[int][]byte
 	invalid error
 }
 
@@ -43,13 +50,24 @@ func (r Request) Validate() error { return r.invalid }
 // file has a mistake, none of its migrations stays.
 func Start(ctx context.Context, f *File, db *sql.DB, config semel.Config) (*Service, error) {
 	s := &Service{File: f, writes: map[*Operation]*semel.Operation[Request, []byte]{}}
+	if err := f.ReadSecrets(); err != nil {
+		return nil, err
+	}
 	var err error
 	if s.store, err = store.Open(ctx, db); err != nil {
 		return nil, err
 	}
-	if err := s.prepare(ctx, config.Schema); err != nil {
+	schema, err := store.FindSchema(ctx, s.store, config.Schema)
+	if err == nil {
+		err = s.prepare(ctx, schema)
+	}
+	if err != nil {
 		return nil, f.locate(err)
 	}
+	if err := s.openOutbox(ctx, db, config); err != nil {
+		return nil, err
+	}
+	s.warnOfStrays(ctx, schema, cmp.Or(config.Logger, slog.Default()))
 	config.MaxResult = maxResult + len("}]}")
 	config.Authorize = func(_ context.Context, scope semel.Scope) error { return f.Authorize(scope.Caller, scope.Purpose) }
 	if s.Ledger, err = semel.Open(ctx, db, config); err != nil {
@@ -58,7 +76,7 @@ func Start(ctx context.Context, f *File, db *sql.DB, config semel.Config) (*Serv
 	for _, op := range f.Operations {
 		if op.Writes {
 			s.writes[op] = semel.Define(s.Ledger, op.Name, func(ctx context.Context, tx store.Tx, r Request) ([]byte, error) {
-				return op.run(ctx, tx, r.caller, r.params)
+				return r.run(ctx, tx)
 			})
 			s.writes[op].Isolation = isolations[op.isolation]
 		}
@@ -66,11 +84,7 @@ func Start(ctx context.Context, f *File, db *sql.DB, config semel.Config) (*Serv
 	return s, nil
 }
 
-func (s *Service) prepare(ctx context.Context, schemaName string) error {
-	schema, err := store.FindSchema(ctx, s.store, schemaName)
-	if err != nil {
-		return err
-	}
+func (s *Service) prepare(ctx context.Context, schema store.Schema) error {
 	compiled := false
 	plan := store.Plan{Name: "service", Schema: schema, Check: func(tx store.Tx) error {
 		compiled = true
@@ -116,7 +130,9 @@ func (s *Service) compile(ctx context.Context, tx store.Tx) error {
 // them, and is not kept: it can be many times the size of its JSON.
 func (s *Service) NewRequest(op *Operation, caller string, sent map[string]any) Request {
 	r := Request{op: op, caller: caller, sum: fingerprint.Tree(sent)}
-	r.params, r.invalid = op.bind(s.store.Dialect(), sent)
+	if r.params, r.invalid = op.bind(s.store.Dialect(), sent); r.invalid == nil {
+		r.asJSON = op.bindJSON(sent)
+	}
 	return r
 }
 
@@ -141,7 +157,7 @@ func (s *Service) Read(ctx context.Context, op *Operation, caller string, sent m
 		return nil, err
 	}
 	defer tx.Rollback()
-	return op.run(ctx, tx, caller, params)
+	return Request{op: op, caller: caller, params: params}.run(ctx, tx)
 }
 
 // Ping reports whether the database answers.

@@ -46,6 +46,11 @@ func reword(err error) error {
 		return errors.New(e.Errors[0])
 	}
 	message := strings.TrimPrefix(err.Error(), "yaml: ")
+	if strings.HasSuffix(message, "did not find expected node content") {
+		var line int
+		_, _ = fmt.Sscanf(message, "line %d:", &line) // For this error the library counts from 0, and leaves that out.
+		return fmt.Errorf(`line %d: a value is missing or misplaced; between { } or [ ], quote a ":name"`, line+1)
+	}
 	for problem, remedy := range remedies {
 		if line, found := strings.CutSuffix(message, problem); found {
 			// The library leaves out the number of the first line.

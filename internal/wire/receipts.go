@@ -16,11 +16,12 @@ type receiptDocument struct {
 	Key     string        `json:"key"`
 	Outcome semel.Outcome `json:"outcome"`
 	Time    time.Time     `json:"time,omitzero"`
+	Calls
 }
 
 // ReceiptJSON returns the answer of a look-up or a seal.
-func ReceiptJSON(r semel.Receipt) ([]byte, error) {
-	return json.Marshal(receiptDocument{r.Caller, r.Purpose, r.Key, r.Outcome, r.Time})
+func ReceiptJSON(r semel.Receipt, calls Calls) ([]byte, error) {
+	return json.Marshal(receiptDocument{r.Caller, r.Purpose, r.Key, r.Outcome, r.Time, calls})
 }
 
 // Query returns the query's parameters. URL.Query would drop the malformed ones.
@@ -33,7 +34,7 @@ func Query(r *http.Request) (url.Values, error) {
 }
 
 // Receipt answers a look-up or, with seal, a seal, for a purpose that is served here.
-func Receipt(w http.ResponseWriter, r *http.Request, ledger *semel.Ledger, caller, purpose string, seal bool) error {
+func Receipt(w http.ResponseWriter, r *http.Request, ledger *semel.Ledger, outbox Outbox, caller, purpose string, seal bool) error {
 	method, ask := http.MethodGet, ledger.Lookup
 	if seal {
 		method, ask = http.MethodPost, ledger.Seal
@@ -63,7 +64,7 @@ func Receipt(w http.ResponseWriter, r *http.Request, ledger *semel.Ledger, calle
 	if err != nil {
 		return err
 	}
-	body, err := ReceiptJSON(receipt)
+	body, err := ReceiptJSON(receipt, outbox.Of(r.Context(), receipt))
 	if err == nil {
 		Send(w, http.StatusOK, "application/json", body)
 	}

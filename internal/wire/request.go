@@ -48,12 +48,20 @@ func unquote(value string) (string, error) {
 	return "", InvalidKey.New(`a key that starts with a quote must end with one, and escape only \" and \\ between them`)
 }
 
+// Quote returns a name as a header's value: bare, unless HTTP would trim it or it looks quoted.
+func Quote(name string) string {
+	if strings.Trim(name, " ") == name && !strings.HasPrefix(name, `"`) {
+		return name
+	}
+	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(name) + `"`
+}
+
 // CheckScope refuses a request that expects another caller or purpose than it has, so
 // that a sender never seals one scope while its request lands in another.
 func CheckScope(r *http.Request, caller, purpose string) error {
 	for _, part := range [...]struct{ header, actual string }{{HeaderCaller, caller}, {HeaderPurpose, purpose}} {
 		for _, expected := range r.Header[part.header] {
-			if expected != part.actual {
+			if name, err := unquote(expected); err != nil || name != part.actual {
 				return WrongScope.New("%s says %.80q, and this request has %q", part.header, expected, part.actual)
 			}
 		}

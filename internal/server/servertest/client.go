@@ -26,6 +26,16 @@ func Await[T any](t *testing.T, c <-chan T) (value T) {
 	return value
 }
 
+// Eventually waits for a state that gives no signal, such as a database's.
+func Eventually(t *testing.T, holds func() bool) {
+	t.Helper()
+	for start := time.Now(); !holds(); time.Sleep(5 * time.Millisecond) {
+		if time.Since(start) > Patience {
+			t.Fatal("the awaited state never came")
+		}
+	}
+}
+
 // Every request has its own connection, since net/http resends by itself on a reused one.
 var client = &http.Client{
 	Transport:     &http.Transport{DisableKeepAlives: true},
@@ -182,6 +192,12 @@ func (a Answer) Refused(status int, code string) Answer {
 func (a Answer) Says(text string) Answer {
 	a.t.Helper()
 	return a.check(strings.Contains(a.Field("detail"), text), "a detail with %q", text)
+}
+
+// Delivery checks how a receipt sums up its calls. An empty one stands for none.
+func (a Answer) Delivery(delivery string) Answer {
+	a.t.Helper()
+	return a.check(a.Field("delivery") == delivery, "the delivery %q", delivery)
 }
 
 // Receipt checks for a look-up's or a seal's answer with this outcome.

@@ -36,11 +36,13 @@ func (c Client) Call(tool, arguments string, meta ...string) ToolResult {
 type ToolResult struct {
 	Answer Answer `json:"-"`
 	Meta   struct {
-		Outcome  string `json:"semel/outcome"`
-		Replayed bool   `json:"semel/replayed"`
-		Time     string `json:"semel/time"`
-		Code     string `json:"semel/code"`
-		Next     string `json:"semel/next"`
+		Outcome  string          `json:"semel/outcome"`
+		Replayed bool            `json:"semel/replayed"`
+		Time     string          `json:"semel/time"`
+		Code     string          `json:"semel/code"`
+		Next     string          `json:"semel/next"`
+		Delivery string          `json:"semel/delivery"`
+		Calls    json.RawMessage `json:"semel/calls"`
 	} `json:"_meta"`
 	Content           []struct{ Text string }
 	StructuredContent json.RawMessage
@@ -91,6 +93,12 @@ func (r ToolResult) OK(result string) ToolResult {
 func (r ToolResult) Outcome(outcome string, replayed bool) ToolResult {
 	r.Answer.t.Helper()
 	return r.check(r.Meta.Outcome == outcome && r.Meta.Replayed == replayed, "the outcome %q, replayed %v", outcome, replayed)
+}
+
+// Delivery checks how _meta sums up the calls. An empty one stands for none.
+func (r ToolResult) Delivery(delivery string) ToolResult {
+	r.Answer.t.Helper()
+	return r.check(r.Meta.Delivery == delivery, "the delivery %q", delivery)
 }
 
 // Applied checks for a first success with exactly this result.

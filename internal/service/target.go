@@ -1,0 +1,190 @@
+package service
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/http"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/semel-go/semel/runner"
+	"github.com/semel-go/semel/semelhttp"
+)
+
+// target is an endpoint that writes send to.
+type target struct {
+	name, url, keyHeader, secretEnv source
+	kind                            runner.Kind
+	keyTTL                          time.Duration
+	// headers holds values, and headersEnv the variables that hold them.
+	headers, headersEnv map[string]source
+
+	// endpoint is set by ReadSecrets, and tool by Start.
+	endpoint *semelhttp.Target
+	tool     *runner.Tool[[]byte, []byte]
+}
+
+func (f *File) readTargets(n *yaml.Node) error {
+	return readMap(n, "targets", func(key, value *yaml.Node) error {
+		if err := checkName(key, "the target's name"); err != nil {
+			return err
+		}
+		if slices.Contains(reservedTools, key.Value) {
+			return mistakeAt(key, "the name %q is reserved", key.Value)
+		}
+		t := &target{name: source{key.Value, key}, headers: map[string]source{}, headersEnv: map[string]source{}}
+		f.targets = append(f.targets, t)
+		return t.read(value)
+	})
+}
+
+// reservedTools are the names that the runner keeps for agents.
+var reservedTools = []string{runner.Finish, "policy"}
+
+func (t *target) read(n *yaml.Node) error {
+	what, at := fmt.Sprintf("target %q", t.name.text), t.name.node
+	err := readFields(n, what, fields{
+		"url":         t.url.read("url"),
+		"kind":        t.readKind,
+		"key_ttl":     t.readKeyTTL,
+		"key_header":  t.keyHeader.read("key_header"),
+		"headers":     t.readHeaders("headers", t.headers),
+		"headers_env": t.readHeaders("headers_env", t.headersEnv),
+		"secret_env":  t.secretEnv.read("secret_env"),
+	})
+	switch {
+	case err != nil:
+		return err
+	case t.url.node == nil:
+		return mistakeAt(at, "%s needs a url", what)
+	case t.kind == "":
+		return mistakeAt(at, "%s needs a kind: keyed if it drops a repeat of a key, sealable if it is a Semel service, and otherwise unsafe", what)
+	case t.kind == runner.Keyed && t.keyTTL == 0:
+		return mistakeAt(at, "%s is keyed, and needs key_ttl: how long it keeps keys, such as 24h", what)
+	case t.keyTTL > 0 && t.kind != runner.Keyed && t.kind != runner.Sealable:
+		return mistakeAt(at, "%s is %s, and key_ttl is for one that keeps keys", what, t.kind)
+	case strings.Contains(t.url.text, "${"):
+		return mistakeAt(t.url.node, "a url takes no variables from the environment")
+	}
+	return nil
+}
+
+func (t *target) readKind(n *yaml.Node) error {
+	t.kind = runner.Kind(strings.ToLower(strings.ReplaceAll(n.Value, "_", "-")))
+	if !slices.Contains([]runner.Kind{runner.Unsafe, runner.Keyed, runner.Sealable, runner.ReadOnly}, t.kind) {
+		return mistakeAt(n, "kind must be unsafe, keyed, sealable or read-only")
+	}
+	return nil
+}
+
+var days = regexp.MustCompile(`^(\d{1,4})d$`)
+
+func (t *target) readKeyTTL(n *yaml.Node) (err error) {
+	text := strings.ReplaceAll(n.Value, " ", "")
+	if t.keyTTL, err = time.ParseDuration(days.ReplaceAllString(text, "${1}h")); days.MatchString(text) {
+		t.keyTTL *= 24
+	}
+	if err != nil || t.keyTTL <= 0 {
+		return mistakeAt(n, "key_ttl must be a time above zero with its unit, such as 90s, 5m, 24h or 7d")
+	}
+	return nil
+}
+
+// variable matches what a shell would replace.
+var variable = regexp.MustCompile(`\$\{\w+\}|\$[A-Z][A-Z0-9_]+$`)
+
+func (t *target) readHeaders(what string, into map[string]source) func(*yaml.Node) error {
+	return func(n *yaml.Node) error {
+		return readMap(n, what, func(key, value *yaml.Node) error {
+			name := http.CanonicalHeaderKey(key.Value)
+			if t.headers[name].node != nil || t.headersEnv[name].node != nil {
+				return mistakeAt(key, "the header %s is given twice", name)
+			}
+			var s source
+			err := s.read("a header's value")(value)
+			if into[name] = s; what == "headers" && variable.MatchString(s.text) {
+				return mistakeAt(value, "headers are sent as they are written: put one that names a variable under headers_env")
+			}
+			return err
+		})
+	}
+}
+
+// ReadSecrets reads the targets' credentials from the environment, and checks that each target
+// can be sent to. Start does so too.
+func (f *File) ReadSecrets() error {
+	for _, t := range f.targets {
+		if err := t.connect(); err != nil {
+			return f.locate(err)
+		}
+	}
+	return nil
+}
+
+// urlField is a {field} of a target's URL.
+var urlField = regexp.MustCompile(`\{[^{}]*\}`)
+
+// connect sets the endpoint. It adds one field after another, so that a mistake has its line.
+func (t *target) connect() error {
+	e := &semelhttp.Target{URL: urlField.ReplaceAllString(t.url.text, "field"), Header: http.Header{}}
+	var first error
+	check := func(at source, err error) {
+		if err == nil {
+			err = e.Check(t.kind, nil)
+		}
+		if first == nil && err != nil {
+			first = mistakeAt(at.node, "target %q: %w", t.name.text, err)
+		}
+	}
+	check(t.url, nil)
+	e.KeyHeader = t.keyHeader.text
+	check(t.keyHeader, nil)
+	if t.secretEnv.node != nil {
+		var err error
+		e.WebhookSecret, err = fromEnvironment(t.secretEnv.text, "secret_env")
+		check(t.secretEnv, err)
+	}
+	for name, value := range t.headers {
+		e.Header.Set(name, strings.TrimSpace(value.text))
+		check(value, nil)
+	}
+	credentials := http.Header{}
+	for name, s := range t.headersEnv {
+		// In "Bearer MAIL_TOKEN", the last word is the variable.
+		last := strings.LastIndexByte(s.text, ' ') + 1
+		value, err := fromEnvironment(s.text[last:], "headers_env")
+		if !strings.HasPrefix(value, s.text[:last]) {
+			value = s.text[:last] + value
+		}
+		e.Header.Set(name, value)
+		check(s, err)
+		credentials[name] = e.Header[name]
+		delete(e.Header, name) // As a credential it is blanked in answers, whatever its name.
+	}
+	e.URL, e.Credentials = t.url.text, func(_ context.Context, _ runner.Attempt, header http.Header) error {
+		maps.Copy(header, credentials)
+		return nil
+	}
+	t.endpoint = e
+	return first
+}
+
+var usualVariable = regexp.MustCompile(`^[A-Z][A-Z0-9]*(_[A-Z0-9]+)+$`)
+
+func fromEnvironment(name, field string) (string, error) {
+	name = strings.Trim(name, "${}")
+	switch value := strings.TrimSpace(os.Getenv(name)); {
+	case value != "":
+		return value, nil
+	case usualVariable.MatchString(name):
+		return "", fmt.Errorf("the variable %s is not set", name)
+	}
+	// Any other name is not repeated, since people paste the secret itself there.
+	return "", fmt.Errorf("the variable that %s names is not set", field)
+}

@@ -28,9 +28,12 @@ func Defer[Tx, In, Out any](
 		}
 		if err == nil {
 			err = ledger.commit(ctx, store.Options{}, &store.Statement{
-				SQL: ledger.schema.SQL(`UPDATE SCHEMA.semel_receipts SET outcome = $4, result = $5
+				// Retention counts from the answer, or a slow one would be pruned before it was read.
+				// On SQLite the time is the row's id, so it must be a free one.
+				SQL: ledger.schema.SQL(`UPDATE SCHEMA.semel_receipts SET outcome = $4, result = $5, created_ns = coalesce(
+					(SELECT max(created_ns) + 1 FROM SCHEMA.semel_receipts WHERE created_ns BETWEEN $6 AND $6 + 999999), $6)
 					WHERE key = $1 AND purpose = $2 AND caller = $3 AND outcome = 'in_progress'`),
-				Args: []any{key, purpose, caller, string(a.outcome), a.result},
+				Args: []any{key, purpose, caller, string(a.outcome), a.result, ledger.now().UnixNano()},
 			})
 		}
 		if err != nil {

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -49,6 +50,8 @@ type decision struct {
 	Repeat bool `json:"repeat,omitempty"`
 	// Refusal is why it is not sent. It is stored, so that settling a hold does not send it later.
 	Refusal string `json:"refusal,omitempty"`
+	// vetted is set if it was made in this run.
+	vetted bool
 }
 
 // DefineAgent returns the task that asks a policy for actions and runs them, until it proposes
@@ -124,6 +127,11 @@ func (l *loop) act(ctx context.Context, d decision) (*Call, error) {
 	if err != nil {
 		return nil, mistake("the stored action no longer fits %q: %w", d.Tool, err)
 	}
+	if !d.vetted { // The resource may have come to be held since it was stored.
+		if err := l.admit(ctx, t, d.Step, d.Resource); err != nil {
+			return nil, err
+		}
+	}
 	return l.call(ctx, t, d.Step, p.params, d.Resource)
 }
 
@@ -141,10 +149,11 @@ func (l *loop) decision(ctx context.Context, policy func(AgentState) (Action, er
 	if d.Action, err = policy(l.state.clone()); err != nil {
 		return d, mistake("the policy failed: %s", err.Error()) // Even its rejection is no final answer.
 	}
+	d.Params = bytes.TrimSpace(bytes.TrimPrefix(d.Params, []byte("\uFEFF")))
 	if err = l.vet(ctx, &d); err != nil {
 		stop, ok := errors.AsType[*Error](err)
-		if !ok {
-			return d, l.fail(err)
+		if !ok || ctx.Err() != nil { // A check that was cut short has refused nothing.
+			return d, l.fail(cmp.Or(ctx.Err(), err))
 		} else if !l.tolerant && !stop.held {
 			return d, err
 		}
@@ -163,7 +172,9 @@ func (l *loop) decision(ctx context.Context, policy func(AgentState) (Action, er
 	if err != nil {
 		return d, l.fail(err)
 	}
-	return d, nil
+	// Storing respells JSON, and the next run must send the same bytes as this one.
+	d = decision{vetted: true}
+	return d, json.Unmarshal(result, &d)
 }
 
 // vet validates and authorizes a proposed action, and names its step.

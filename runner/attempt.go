@@ -45,11 +45,17 @@ func (d *driver) advance(ctx context.Context) error {
 // permit asks Config.Authorize. A refusal is Blocked, or NotSent if it may pass.
 func (d *driver) permit(ctx context.Context) *Failure {
 	c := d.call
+	if d.runner.config.Authorize == nil {
+		return nil
+	}
+	// A worker takes up no other call of the tool meanwhile.
+	ctx, cancel := context.WithTimeout(ctx, c.budget.Timeout)
+	defer cancel()
 	err := d.runner.authorize(ctx, Request{Owner: c.Owner, Task: c.Task, Tool: c.Tool, Params: c.Params})
 	if err == nil {
 		return nil
 	}
-	if failure, ok := errors.AsType[*Failure](err); ok && failure.Verdict == Busy {
+	if failure, ok := errors.AsType[*Failure](err); ok && failure.Verdict == Busy || ctx.Err() != nil {
 		return &Failure{Verdict: NotSent, Code: "not_authorized_yet", Err: err}
 	}
 	return &Failure{Verdict: Blocked, Code: "forbidden", Err: err}
@@ -150,7 +156,10 @@ func (gentle) Error() string { return "the runner is letting go of this work" }
 func (d *driver) request(ctx context.Context, end time.Time, send func(context.Context, Attempt) ([]byte, error)) (result []byte, err error) {
 	r, c := d.runner, d.call
 	defer r.leases.hold(&lease{operation: renewCall, key: c.Key, stamp: c.stamp, ends: c.Due, limit: end})()
-	err = r.env.Reach(fault.Sending)
+	if err = r.env.Reach(fault.Sending); err == nil && reached(r.now(), c.Due) {
+		// While this process stood still, the call may have been settled as one that never happened.
+		err = r.leases.extend(renewCall, c.Key, c.stamp, r.now().Add(r.config.Lease))
+	}
 	left := end.Sub(r.now())
 	if _, spared := errors.AsType[gentle](context.Cause(ctx)); err != nil || left <= 0 || ctx.Err() != nil && !spared {
 		return nil, &Failure{Verdict: NotSent, Code: "not_sent", Err: errors.New("its time was up before it left")}
@@ -193,6 +202,9 @@ func (d *driver) conclude(ctx context.Context, a answer, follow func(now time.Ti
 		if err != nil && (!errors.Is(err, ErrJournal) || now.Sub(start) >= r.config.Lease || r.env.Sleep(ctx, r.config.Poll) != nil) {
 			return err
 		}
+	}
+	if a.final != "" && (a.final == Applied) != (c.Outcome == Applied) && c.Kind != ReadOnly {
+		r.config.Logger.ErrorContext(ctx, "runner: a late answer contradicts how a call was settled", "key", c.Key, "tool", c.Tool, "outcome", c.Outcome, "answer", a.final)
 	}
 	return nil
 }

@@ -53,7 +53,7 @@ func (e *Error) Error() string {
 func (e *Error) Is(target error) bool {
 	switch target {
 	case ErrHeld:
-		return e.held
+		return e.held || errors.Is(e.cause, ErrHeld)
 	case ErrUnknown:
 		return !e.held && e.Call != nil && e.Call.InDoubt()
 	}

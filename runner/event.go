@@ -127,7 +127,7 @@ func next(c Call, e Event) (Call, error) {
 	case EventAsked:
 		c.State, c.Due, c.probed, c.asked = Settling, e.Time, c.Probes, true
 	case EventCancelled:
-		if c.Stop = Cancelled; c.State != Sending {
+		if c.Stop, c.resumable = Cancelled, false; c.State != Sending {
 			c.giveUp(e.Time)
 		}
 	}

@@ -67,7 +67,7 @@ func (ls *leases) renew(l *lease) {
 		return
 	}
 	ends := now.Add(ls.length)
-	switch err := ls.journal.commit(context.Background(), &write{operation: l.operation, key: l.key, values: []any{l.stamp, l.key, ends.UnixMilli()}}); {
+	switch err := ls.extend(l.operation, l.key, l.stamp, ends); {
 	case err == nil:
 		l.ends = ends
 	case errors.Is(err, errStale):
@@ -75,4 +75,9 @@ func (ls *leases) renew(l *lease) {
 			l.lost()
 		}
 	}
+}
+
+// extend moves the end of a row's lease, or returns errStale if the row has changed.
+func (ls *leases) extend(renewal operation, key string, stamp int64, ends time.Time) error {
+	return ls.journal.commit(context.Background(), &write{operation: renewal, key: key, values: []any{stamp, key, ends.UnixMilli()}})
 }

@@ -64,8 +64,11 @@ func (r *Runner) act(ctx context.Context, key string, result []byte, e Event, ch
 // It refuses with ErrState a call that could have a second effect.
 func (r *Runner) Retry(ctx context.Context, key string, budget Budget, d Decision) (Call, error) {
 	e, err := d.event(EventRetried)
-	if err = cmp.Or(err, budget.check()); err != nil {
+	if err != nil {
 		return Call{}, err
+	}
+	if err := budget.check(); err != nil {
+		return Call{}, fmt.Errorf("%w: %w", semel.ErrInvalid, err)
 	}
 	return r.act(ctx, key, nil, e, func(c *Call, e *Event) error {
 		e.Budget = cmp.Or(budget, c.Budget)
@@ -123,6 +126,12 @@ func (r *Runner) Settle(ctx context.Context, key string, outcome Outcome, result
 	return r.act(ctx, key, result, e, func(c *Call, _ *Event) error {
 		if c.State == Pending {
 			return fmt.Errorf("%w: the call has not given up; cancel it first", ErrState)
+		}
+		// The decision is final, so a result that its task cannot read would stop that for good.
+		if t, _ := r.named(c.Tool); t != nil && outcome == Applied {
+			if err := t.fits(result); err != nil {
+				return fmt.Errorf("%w: the result is none that the tool %q gives: %w", semel.ErrInvalid, c.Tool, err)
+			}
 		}
 		return nil
 	})

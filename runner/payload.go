@@ -20,6 +20,11 @@ func encode[T any](value T) ([]byte, error) {
 // decode gives everybody the stored form, so that a first run sees just what a later one does.
 func decode[T any](data []byte) (T, error) { return payload.Decode[T](bytes.Clone(data), false) }
 
+func fits[T any](data []byte) error {
+	_, err := decode[T](data)
+	return err
+}
+
 // same reports whether two stored values mean the same, as they may after a deploy that
 // added a field.
 func same[T any](a, b []byte) bool {

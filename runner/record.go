@@ -137,7 +137,7 @@ func scanTask(r store.Row) (*TaskRecord, error) {
 
 func (j *journal) task(ctx context.Context, key string) (*TaskRecord, error) {
 	var tasks []*TaskRecord
-	if err := j.read(ctx, collect(&tasks, scanTask, j.sql.task, key)); err != nil || len(tasks) == 0 {
+	if err := j.read(ctx, collect(&tasks, scanTask, j.sql.task, searchable(key))); err != nil || len(tasks) == 0 {
 		return nil, cmp.Or(err, fmt.Errorf("%w: task %.80q", ErrNotFound, key))
 	}
 	return tasks[0], nil

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/semel-go/semel/internal/payload"
 	"github.com/semel-go/semel/internal/store"
 )
 
@@ -161,8 +162,16 @@ func (j *journal) calls(ctx context.Context, query string, args ...any) (calls [
 	return calls, nil
 }
 
+// searchable turns a key that PostgreSQL would refuse as text into one that is not found.
+func searchable(key string) string {
+	if payload.CheckName("key", key) != nil {
+		return ""
+	}
+	return key
+}
+
 func (j *journal) call(ctx context.Context, key string) (*Call, error) {
-	calls, err := j.calls(ctx, j.sql.call, key)
+	calls, err := j.calls(ctx, j.sql.call, searchable(key))
 	if len(calls) == 0 {
 		return nil, cmp.Or(err, fmt.Errorf("%w: call %.80q", ErrNotFound, key))
 	}

@@ -54,11 +54,8 @@ func (t *Tool[In, Out]) Call(ctx context.Context, run *Run, name string, in In) 
 		return out, run.fail(mistake("step %.80q: %w", name, err))
 	}
 	resource := t.resource(in)
-	if run.steps[name] == nil && run.broken == nil && run.inDoubt() == nil {
-		// Nothing records a hold, so the code must not act on it: the next run may meet none.
-		if err := run.checkResource(ctx, t.core, resource); err != nil {
-			return out, run.fail(err)
-		}
+	if err := run.admit(ctx, t.core, name, resource); err != nil {
+		return out, err
 	}
 	c, err := run.call(ctx, t.core, name, params, resource)
 	if err != nil {
@@ -98,6 +95,12 @@ func rejectionIn(stored []byte) error {
 func (run *Run) fail(err error) error {
 	run.broken = cmp.Or(run.broken, err)
 	return run.broken
+}
+
+// timedOut reports a run that a context's end has broken.
+func (run *Run) timedOut() bool {
+	_, stopped := errors.AsType[*Error](run.broken)
+	return !stopped && !errors.Is(run.broken, ErrJournal) && (errors.Is(run.broken, context.Canceled) || errors.Is(run.broken, context.DeadlineExceeded))
 }
 
 func (run *Run) add(c *Call) *step {
@@ -173,6 +176,15 @@ func (run *Run) inDoubt() *Call {
 	return nil
 }
 
+// admit ends the run at a new step whose resource is held. Nothing records that hold, so the
+// code must not act on it: the next run may meet none.
+func (run *Run) admit(ctx context.Context, t *tool, name, resource string) error {
+	if run.steps[name] == nil && run.broken == nil && run.inDoubt() == nil {
+		run.broken = run.checkResource(ctx, t, resource)
+	}
+	return run.broken
+}
+
 // checkResource refuses a write on a resource that another task's unknown write holds.
 func (run *Run) checkResource(ctx context.Context, t *tool, resource string) error {
 	if resource == "" || t.kind == ReadOnly {
@@ -209,7 +221,8 @@ func (run *Run) moveOn(ctx context.Context, ending bool) error {
 // further ones are for a worker.
 func (run *Run) drive(ctx context.Context, d *driver) (err error) {
 	r, c := run.runner, d.call
-	if c.State == Parked && c.resumable && d.stopAt(r.now(), nil).Status == "" {
+	// A refusal that still stands adds no event, however often the task is run.
+	if c.State == Parked && c.resumable && d.stopAt(r.now(), d.permit(ctx)).Status == "" {
 		err = d.save(ctx, nil, Event{Time: r.now(), Type: EventResumed})
 	}
 	for probes := c.Probes; ; {
@@ -222,7 +235,7 @@ func (run *Run) drive(ctx context.Context, d *driver) (err error) {
 			return err
 		case c.State == Done, c.State == Parked, c.State == Settling && !c.probing() && (c.Probes > probes || wait > 0):
 			return nil
-		case wait <= 0:
+		case wait <= 0, c.stamp == 0: // A new call is due, even if the clock has stepped back.
 			err = d.advance(ctx)
 			continue
 		case c.State != Pending: // Another process has it.

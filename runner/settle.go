@@ -13,7 +13,8 @@ import (
 func (d *driver) probe(ctx context.Context) error {
 	r, c := d.runner, d.call
 	ask := d.reconciled
-	if c.Kind == Sealable && d.sealer != nil && (c.asked || !c.outbox() && !d.noSeal) {
+	// A target that has dropped the key would seal it afresh, whatever it once did.
+	if c.Kind == Sealable && d.sealer != nil && (c.asked || !c.outbox() && !d.noSeal) && !reached(r.now(), d.keyEnd()) {
 		ask = d.sealed
 	}
 	refusal := d.permit(ctx)
@@ -46,13 +47,22 @@ func (d *driver) startProbe(ctx context.Context) error {
 	return d.save(ctx, nil, Event{Time: now, Type: EventProbed, Until: now.Add(d.runner.config.Lease)})
 }
 
+// keyEnd returns when a sealable call's target may drop its key, or zero.
+func (d *driver) keyEnd() time.Time {
+	ttl := d.call.KeyTTL
+	if ttl == 0 || d.keyTTL > 0 && d.keyTTL < ttl {
+		ttl = d.keyTTL
+	}
+	return d.call.sendableUntil(Sealable, ttl)
+}
+
 func (d *driver) probeEnd() time.Time { return d.runner.now().Add(d.call.budget.Timeout) }
 
 // sealed seals the call's scope. A receipt that is there may be another request's, so only a
 // replay of the call's own bytes makes it the answer.
 func (d *driver) sealed(ctx context.Context) answer {
 	var outcome semel.Outcome
-	_, err := d.request(ctx, d.probeEnd(), func(ctx context.Context, a Attempt) (_ []byte, err error) {
+	_, err := d.request(ctx, earliest(d.probeEnd(), d.keyEnd()), func(ctx context.Context, a Attempt) (_ []byte, err error) {
 		outcome, err = d.sealer.Seal(ctx, a)
 		return nil, err
 	})
@@ -69,7 +79,7 @@ func (d *driver) sealed(ctx context.Context) answer {
 		if err := d.startProbe(ctx); err != nil {
 			return unsettled("replay_failed", err)
 		}
-		return answerOf(d.request(ctx, d.probeEnd(), d.target.Send))
+		return answerOf(d.request(ctx, earliest(d.probeEnd(), d.keyEnd()), d.target.Send))
 	case semel.Forgotten:
 		return answerOf(nil, &Failure{Verdict: Unanswerable, Code: "forgotten", Err: errors.New("the target no longer knows the key's outcome")})
 	default:
@@ -79,7 +89,7 @@ func (d *driver) sealed(ctx context.Context) answer {
 
 func (d *driver) reconciled(ctx context.Context) answer {
 	if d.reconcile == nil {
-		return answerOf(nil, &Failure{Verdict: Unanswerable, Code: "cannot_settle", Err: errors.New("the tool can neither seal nor reconcile")})
+		return answerOf(nil, &Failure{Verdict: Unanswerable, Code: "cannot_settle", Err: errors.New("the key cannot be sealed, or no longer, and the tool has no Reconcile")})
 	}
 	outcome := Unknown
 	result, err := d.request(ctx, d.probeEnd(), func(ctx context.Context, a Attempt) (result []byte, err error) {

@@ -195,6 +195,7 @@ func (t *task) execute(ctx context.Context, record *TaskRecord, claimed func()) 
 
 	var result []byte
 	run, err := r.load(own, record)
+	before := run.calls
 	if err != nil {
 		run.broken = err
 	} else {
@@ -204,6 +205,10 @@ func (t *task) execute(ctx context.Context, record *TaskRecord, claimed func()) 
 	defer run.mu.Unlock()
 	if _, final := errors.AsType[*semel.Rejection](err); err != nil && !final && own.Err() != nil {
 		run.broken = cmp.Or(run.broken, own.Err())
+	}
+	if own.Err() == nil && run.calls == before && run.timedOut() {
+		// The code's own context let it get nowhere. Released, it would run again without end.
+		run.broken = &Error{Status: PolicyError, Call: run.inDoubt(), cause: fmt.Errorf("the task's code ended the context of a call: %w", run.broken)}
 	}
 	result, err = t.end(context.WithoutCancel(ctx), run, result, err)
 	run.broken = errors.New("runner: the run has ended")

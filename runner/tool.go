@@ -18,7 +18,8 @@ type Tool[In, Out any] struct {
 	Name string
 	// Kind defaults to Unsafe, unless the Target has a method "Kind() Kind".
 	Kind Kind
-	// KeyTTL is how long a Keyed target keeps keys. Default 5 minutes.
+	// KeyTTL is how long the target keeps keys. After it, a call is neither resent nor sealed.
+	// Default 5 minutes for a Keyed tool, and for ever for a Sealable one.
 	KeyTTL time.Duration
 
 	// Func makes one attempt and must not retry by itself. It returns a result, a
@@ -35,8 +36,8 @@ type Tool[In, Out any] struct {
 	// NoSeal keeps a task's sealable call from being sealed when it gives up.
 	NoSeal bool
 
-	// Resource may name what a call changes. While a write on it has stopped as unknown, its
-	// owner's other writes on it are held back, through any tool.
+	// Resource may name what a call changes. While a write on it has stopped as unknown, new
+	// writes on it by its owner's tasks are held back, through any tool.
 	Resource func(In) string
 	// Intent may say what makes two of a policy's calls the same, such as the payee and the
 	// amount but not the memo.
@@ -89,13 +90,15 @@ type tool struct {
 	noSeal    bool
 	reconcile func(context.Context, Attempt) ([]byte, Outcome, error)
 	same      func(a, b []byte) bool
+	// fits checks an operator's result.
+	fits func(result []byte) error
 	// propose checks a policy's parameters.
 	propose func(params []byte) (proposal, error)
 }
 
 // Register returns t, ready for calls. It panics if t is malformed or its name is taken.
 func Register[In, Out any](r *Runner, t Tool[In, Out]) *Tool[In, Out] {
-	core := &tool{runner: r, kind: t.Kind, keyTTL: t.KeyTTL, target: t.Target, noSeal: t.NoSeal, same: same[In], propose: t.propose}
+	core := &tool{runner: r, kind: t.Kind, keyTTL: t.KeyTTL, target: t.Target, noSeal: t.NoSeal, same: same[In], fits: fits[Out], propose: t.propose}
 	if t.Func != nil {
 		core.target = funcTarget[In, Out](t.Func)
 	}
@@ -140,7 +143,7 @@ func (t *Tool[In, Out]) resource(in In) string {
 	if t.Resource == nil {
 		return ""
 	}
-	return t.Resource(in)
+	return string([]rune(t.Resource(in))) // As JSON stores it, or its hold would change when it is read back.
 }
 
 func (t *Tool[In, Out]) reconcile(ctx context.Context, a Attempt) ([]byte, Outcome, error) {

@@ -21,7 +21,9 @@ type Scenario struct {
 }
 
 // All returns every scenario.
-func All() []Scenario { return slices.Concat(noteScenarios, retentionScenarios, snapshotScenarios) }
+func All() []Scenario {
+	return slices.Concat(noteScenarios, equipmentScenarios, retentionScenarios, snapshotScenarios)
+}
 
 // Stage is where a scenario runs.
 type Stage struct {
@@ -29,6 +31,9 @@ type Stage struct {
 	DB, Audit *sql.DB
 	// Dir is an empty folder.
 	Dir string
+	// Address may be DB's SQLite path or PostgreSQL URL, for a second process. Without it, that
+	// process keeps its journal in Dir.
+	Address string
 }
 
 // Report is what a scenario saw.

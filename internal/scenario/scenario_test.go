@@ -7,7 +7,10 @@ import (
 	"github.com/semel-go/semel/internal/testdb"
 )
 
-func TestMain(m *testing.M) { testdb.Main(m) }
+func TestMain(m *testing.M) {
+	scenario.Child()
+	testdb.Main(m)
+}
 
 func TestScenarios(t *testing.T) {
 	for _, s := range scenario.All() {
@@ -17,7 +20,11 @@ func TestScenarios(t *testing.T) {
 				return
 			}
 			testdb.Each(t, func(t *testing.T, d testdb.Database) {
-				play(t, s, scenario.Stage{DB: d.Open(t), Audit: d.Audit(t), Dir: t.TempDir()})
+				stage := scenario.Stage{DB: d.Open(t), Audit: d.Audit(t), Dir: t.TempDir()}
+				if d.Tuned { // The others show that a stage needs no address.
+					stage.Address = d.Address
+				}
+				play(t, s, stage)
 			})
 		})
 	}

@@ -14,7 +14,10 @@ import (
 	"github.com/semel-go/semel/runner"
 )
 
-func TestMain(m *testing.M) { testdb.Main(m) }
+func TestMain(m *testing.M) {
+	beChild()
+	testdb.Main(m)
+}
 
 const owner = "ada"
 
@@ -36,7 +39,9 @@ func open(ctx context.Context, t *testing.T, d testdb.Database, config runner.Co
 	if config.Poll == 0 {
 		config.Poll = 5 * time.Millisecond
 	}
-	config.Logger = slog.New(slog.DiscardHandler)
+	if config.Logger == nil {
+		config.Logger = slog.New(slog.DiscardHandler)
+	}
 	db := d.Open(t)
 	r, err := runner.Open(ctx, db, config)
 	must(t, err)

@@ -121,6 +121,8 @@ func next(c Call, e Event) (Call, error) {
 	case EventResumed, EventRetried:
 		if c.State, c.Stop, c.Due = Pending, "", e.Time; e.Type == EventRetried {
 			c.grant(e.Budget, e.Time)
+		} else if e.Budget.Calls > 0 {
+			c.budget.Calls = e.Budget.Calls
 		}
 	case EventAbandoned:
 		c.State = Done

@@ -89,7 +89,7 @@ func TestOddBytesAreStoredAsTheyAre(t *testing.T) {
 	t.Parallel()
 	testdb.Each(t, func(t *testing.T, d testdb.Database) {
 		n := open(t.Context(), t, d, runner.Config{})
-		echo := runner.Register(n.Runner, runner.Tool[[]byte, []byte]{Name: `{"echo",NULL}`, Kind: runner.Keyed, Target: failing(errors.New("\x00\xff\n"))})
+		echo := runner.Register(n.Runner, runner.Tool[[]byte, []byte]{Name: `{"echo",NULL}`, Kind: runner.Keyed, Target: failing(errors.New("a\x00\xff\nb"))})
 		task := runner.Define(n.Runner, "NULL", quick, func(ctx context.Context, run *runner.Run, in []byte) ([]byte, error) {
 			return echo.Call(ctx, run, "echo", in)
 		})

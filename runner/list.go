@@ -37,7 +37,7 @@ func (f Filter) query(alias string, equal ...string) (text string, args []any, e
 		return "", nil, fmt.Errorf("%w: a page has 1 to 1,000 rows", semel.ErrInvalid)
 	}
 	text, args = "WHERE "+alias+".id < $1", []any{cmp.Or(f.Before, math.MaxInt64), int64(cmp.Or(f.Limit, 50))}
-	for i := 0; i < len(equal); i += 2 {
+	for i := 0; i+1 < len(equal); i += 2 {
 		if value := equal[i+1]; value != "" {
 			if err := payload.CheckName(equal[i], value); err != nil {
 				return "", nil, fmt.Errorf("%w: %w", semel.ErrInvalid, err)

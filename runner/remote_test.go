@@ -189,9 +189,9 @@ func (n node) workDue() {
 	n.t.Fatal("the work does not end")
 }
 
-func (n node) settle(key string, outcome runner.Outcome, result ...byte) {
+func (n node) settle(key string, outcome runner.Outcome) {
 	n.t.Helper()
-	_, err := n.Settle(n.t.Context(), key, outcome, result, operator)
+	_, err := n.Settle(n.t.Context(), key, outcome, nil, operator)
 	must(n.t, err)
 }
 

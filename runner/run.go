@@ -216,34 +216,3 @@ func (run *Run) moveOn(ctx context.Context, ending bool) error {
 	run.open = slices.DeleteFunc(run.open, func(s *step) bool { return s.State == Done })
 	return nil
 }
-
-// drive moves a call on until it is done or has given up. If it has, it gets one probe, and
-// further ones are for a worker.
-func (run *Run) drive(ctx context.Context, d *driver) (err error) {
-	r, c := run.runner, d.call
-	// A refusal that still stands adds no event, however often the task is run.
-	if c.State == Parked && c.resumable && d.stopAt(r.now(), d.permit(ctx)).Status == "" {
-		err = d.save(ctx, nil, Event{Time: r.now(), Type: EventResumed})
-	}
-	for probes := c.Probes; ; {
-		if errors.Is(err, errStale) && c.stamp != 0 {
-			err = r.journal.reload(ctx, c)
-		}
-		wait := c.Due.Sub(r.now())
-		switch {
-		case err != nil:
-			return err
-		case c.State == Done, c.State == Parked, c.State == Settling && !c.probing() && (c.Probes > probes || wait > 0):
-			return nil
-		case wait <= 0, c.stamp == 0: // A new call is due, even if the clock has stepped back.
-			err = d.advance(ctx)
-			continue
-		case c.State != Pending: // Another process has it.
-			wait = min(wait, r.config.Poll)
-		}
-		// In pieces, to notice what an operator does meanwhile.
-		if err = r.env.Sleep(ctx, min(wait, r.config.Lease/3)); err == nil && (c.State != Pending || c.Due.After(r.now())) {
-			err = r.journal.reload(ctx, c)
-		}
-	}
-}

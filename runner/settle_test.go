@@ -195,3 +195,32 @@ func TestKeyedStepSurvivesTheLossOfTheJournal(t *testing.T) {
 		equal(t, "requests and effects", []int64{s.sends.Load(), s.effects.Load()}, []int64{3, 1})
 	})
 }
+
+// token is a shop whose credentials may come to name another caller, or none.
+type token struct {
+	*shop
+	caller string
+}
+
+func (k *token) Identify(context.Context, runner.Attempt) (semel.Scope, error) {
+	if k.caller == "" {
+		return semel.Scope{}, errDenied
+	}
+	return semel.Scope{Caller: k.caller, Purpose: "buy"}, nil
+}
+
+func TestCallStaysInTheScopeThatItBeganIn(t *testing.T) {
+	n, k := onFile(t), &token{shop: newShop(t, nil)}
+	task := n.define(runner.Budget{Attempts: 2}, tool{Name: "buy", Kind: runner.Sealable, Target: k})
+	wantStop(t, n.run(task), runner.ToolError)
+	wantCall(t, n.first(), runner.Parked, runner.Unsent, 1)
+
+	k.caller = owner
+	k.away.Store(true)
+	wantError(t, n.run(task), runner.ErrUnknown)
+	k.caller = "bob" // A seal in this scope would say that nothing happened.
+	k.away.Store(false)
+	c, err := n.Ask(t.Context(), n.first().Key, operator)
+	must(t, err)
+	equal(t, "outcome", c.Outcome, runner.Applied)
+}

@@ -114,6 +114,7 @@ func playSettleSealed(r *run) {
 	})
 	sealed := shelf{untouched().stock, []string{"sealed"}}
 	d.expect(f, "has sealed the key", standing{runner.RetryExhausted, 4, runner.Sealed}, 4, sealed)
+	check(r, "the caller no longer hears unknown", f.err != nil && !errors.Is(f.err, runner.ErrUnknown), true)
 	check(r, "the late request is refused", d.deliver(<-held), "sealed")
 	check(r, "and has no effect", d.observe("reserve: sealed", "has refused the late request"), sealed)
 }
@@ -135,8 +136,10 @@ func (d *depot) settling(meanwhile func(file)) file {
 	}
 	meanwhile(d.read(d.Audit, firstTask))
 	release()
-	<-ended
-	return d.read(d.Audit, firstTask)
+	err := <-ended
+	f := d.read(d.Audit, firstTask)
+	f.err = err
+	return f
 }
 
 func playBudget(r *run) {

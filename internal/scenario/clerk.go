@@ -146,9 +146,9 @@ func (d *depot) attend(id string, t terms) file {
 // expect records a step, and checks the task, the requests that have arrived in all, and the depot.
 func (d *depot) expect(f file, service string, want standing, requests int, left shelf) {
 	all, _ := d.arrived()
-	check(d.run, "the task", f.standing, want)
-	check(d.run, "the requests that arrived", len(all), requests)
-	check(d.run, "the stock and the receipts", d.observe(f.String(), service), left)
+	check(d.run, "the task is "+want.String(), f.standing, want)
+	check(d.run, fmt.Sprint("requests that have arrived in all: ", requests), len(all), requests)
+	check(d.run, fmt.Sprintf("%d cameras at version %d; receipts: %d", left.Available, left.Version, len(left.Receipts)), d.observe(f.String(), service), left)
 }
 
 func (f file) events() (types []runner.EventType) {

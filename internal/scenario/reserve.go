@@ -109,7 +109,7 @@ func playSettleSealed(r *run) {
 	f := d.settling(func(f file) {
 		receipt, err := d.ledger.Lookup(r.ctx, semel.Scope{Caller: demoCaller, Purpose: "reserve", Key: f.reserve.Key})
 		r.need(err)
-		check(r, "a look-up alone", receipt.Outcome, semel.Absent)
+		check(r, "a look-up alone gives absent", receipt.Outcome, semel.Absent)
 		d.expect(d.read(r.Audit, firstTask), "has not seen the reserve: a look-up says absent", standing{runner.Running, 4, runner.Unknown}, 4, untouched())
 	})
 	sealed := shelf{untouched().stock, []string{"sealed"}}

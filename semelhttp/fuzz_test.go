@@ -43,7 +43,7 @@ func FuzzIfMatch(f *testing.F) {
 	})
 }
 
-var headerName = regexp.MustCompile("^[-!#$%&'*+.^_`|~0-9A-Za-z]+$")
+var validHeaderName = regexp.MustCompile("^[-!#$%&'*+.^_`|~0-9A-Za-z]+$")
 
 // FuzzResponseRoundTrip holds that a replay has the status, the body and all headers but the secret ones.
 func FuzzResponseRoundTrip(f *testing.F) {
@@ -51,7 +51,7 @@ func FuzzResponseRoundTrip(f *testing.F) {
 	f.Add(uint8(0), "Set-Cookie", "a=b", []byte(nil))
 	f.Add(uint8(204), "X-Note", "a\n\"é<", []byte("\xff\x00"))
 	f.Fuzz(func(t *testing.T, offset uint8, name, value string, body []byte) {
-		if !headerName.MatchString(name) { // net/http would not send it.
+		if !validHeaderName.MatchString(name) { // net/http would not send it.
 			return
 		}
 		value = strings.ToValidUTF8(value, "?") // The stored JSON holds no other text.

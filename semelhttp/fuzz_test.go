@@ -54,7 +54,6 @@ func FuzzResponseRoundTrip(f *testing.F) {
 		if !validHeaderName.MatchString(name) { // net/http would not send it.
 			return
 		}
-		value = strings.ToValidUTF8(value, "?") // The stored JSON holds no other text.
 		first := response{Status: http.StatusOK + int(offset), Header: http.Header{name: {value, "second"}}, Body: body}
 		stored, err := first.encode()
 		if err != nil {

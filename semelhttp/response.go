@@ -8,6 +8,9 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"unicode"
+
+	"golang.org/x/text/encoding/charmap"
 
 	"github.com/semel-go/semel/internal/store"
 	"github.com/semel-go/semel/internal/wire"
@@ -29,17 +32,35 @@ func (r response) encode() ([]byte, error) {
 			break
 		}
 	}
+	r.Header = recode(r.Header, charmap.ISO8859_1.NewDecoder().String)
 	head, err := json.Marshal(r)
 	return slices.Concat(head, []byte{'\n'}, r.Body), err
 }
 
 func decodeResponse(stored []byte) (r response, err error) {
 	head, body, _ := bytes.Cut(stored, []byte{'\n'})
-	if json.Unmarshal(head, &r) != nil || r.Status < http.StatusOK {
+	if json.Unmarshal(head, &r) != nil || r.Status < http.StatusOK || r.Status > 999 {
 		return r, wire.ResultExpired.New("the outcome is in Semel-Outcome; what is stored is no HTTP response")
 	}
-	r.Body = body
+	r.Header, r.Body = recode(r.Header, charmap.ISO8859_1.NewEncoder().String), body
 	return r, nil
+}
+
+// recode converts the values that are not ASCII. They are stored as if they were Latin-1, since
+// JSON would replace bytes that are not UTF-8.
+func recode(header http.Header, convert func(string) (string, error)) http.Header {
+	recoded, shared := header, true
+	for name, values := range header {
+		for i, value := range values {
+			if strings.ContainsFunc(value, func(r rune) bool { return r > unicode.MaxASCII }) {
+				if shared {
+					recoded, shared = header.Clone(), false
+				}
+				recoded[name][i], _ = convert(value) // Only a damaged receipt holds anything else.
+			}
+		}
+	}
+	return recoded
 }
 
 func (r response) send(w http.ResponseWriter) {

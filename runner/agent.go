@@ -207,7 +207,7 @@ func (l *loop) vet(ctx context.Context, d *decision) (err error) {
 	if unknown := l.inDoubt(); unknown != nil {
 		return heldBy(unknown)
 	}
-	return l.checkResource(ctx, t, d.Resource)
+	return l.checkResource(ctx, t, d.Resource, true)
 }
 
 // nameByIntent gives d the step that applied its intent, or else the first that is free.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/semel-go/semel"
 	"github.com/semel-go/semel/runner"
@@ -165,4 +166,25 @@ func TestPolicysRejectionIsNoFinalAnswer(t *testing.T) {
 	}}).Run(t.Context(), owner, "1", "")
 	wantStop(t, err, runner.PolicyError)
 	equal(t, "final", n.task("task", "1").Final, false)
+}
+
+func TestRewordedWriteIsHeldWhileTheFirstIsRetried(t *testing.T) {
+	t.Parallel()
+	d, bank := file(t), failing(errLost)
+	slow := runner.Agent[string]{Name: "task", Tools: []string{"pay"}, Budget: runner.Budget{Backoff: time.Hour}}
+	var agents []*agent
+	for range 2 {
+		n := open(t.Context(), t, d, runner.Config{})
+		runner.Register(n.Runner, runner.Tool[payment, string]{Name: "pay", Kind: runner.Keyed, KeyTTL: 24 * time.Hour, Target: bank, Intent: byPayee})
+		agents = append(agents, n.agent(slow))
+	}
+	agents[0].script = []runner.Action{paying("bob", "rent")}
+	ctx, leave := context.WithCancel(t.Context())
+	left := make(chan error)
+	go func() { _, err := agents[0].task.Run(ctx, owner, "1", ""); left <- err }()
+	eventually(t, "the first attempt", func() bool { return bank.count() == 1 })
+	wantError(t, agents[1].play("2", paying("bob", "the rent")), runner.ErrHeld)
+	equal(t, "requests", bank.count(), 1)
+	leave()
+	wantError(t, <-left, context.Canceled)
 }

@@ -3,11 +3,14 @@ package runner
 import (
 	"errors"
 	"fmt"
+	"slices"
 )
 
 var (
 	// ErrUnknown matches an *Error whose write may or may not have happened.
 	ErrUnknown = errors.New("runner: outcome unknown")
+	// ErrNoEffect matches an *Error whose call is known to have done nothing.
+	ErrNoEffect = errors.New("runner: no effect")
 	// ErrHeld matches an *Error for a write that was not sent, because another is unknown.
 	ErrHeld = errors.New("runner: held back")
 	// ErrJournal means that the journal could not be read or written, and says nothing of any call.
@@ -46,14 +49,19 @@ func (e *Error) Error() string {
 	if c.Code != "" {
 		text += ": " + c.Code + ": " + c.Detail
 	}
+	if last := c.Events[len(c.Events)-1]; last.Type == EventStopped && last.Reason != "" {
+		text += " (" + last.Reason + ")"
+	}
 	return text
 }
 
-// Is matches ErrUnknown, ErrHeld and the errors of a task's own code.
+// Is matches ErrUnknown, ErrNoEffect, ErrHeld and the errors of a task's own code.
 func (e *Error) Is(target error) bool {
 	switch target {
 	case ErrHeld:
 		return e.held || errors.Is(e.cause, ErrHeld)
+	case ErrNoEffect:
+		return !e.held && e.Call != nil && slices.Contains([]Outcome{Unsent, Refused, Sealed}, e.Call.Outcome)
 	case ErrUnknown:
 		return !e.held && e.Call != nil && e.Call.InDoubt()
 	}

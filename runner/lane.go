@@ -112,6 +112,9 @@ func (t *tool) job(row store.Row) (job, error) {
 		}, nil
 	}
 	c, err := scanCall(row)
+	if err != nil {
+		return failing(err), nil
+	}
 	return func(ctx context.Context, claimed func()) (more bool, err error) {
 		ctx = r.resume(ctx, c.Carried)
 		d := &driver{tool: t, call: c, saved: claimed}
@@ -119,12 +122,15 @@ func (t *tool) job(row store.Row) (job, error) {
 			r.kick(c.Task)
 		}
 		return c.Stream != "" || c.State == Settling, err
-	}, err
+	}, nil
 }
 
 func (t *task) job(row store.Row) (job, error) {
 	r := t.runner
 	record, err := scanTask(row)
+	if err != nil {
+		return failing(err), nil
+	}
 	return func(ctx context.Context, claimed func()) (bool, error) {
 		ctx = r.resume(ctx, record.terms.Carried)
 		if !record.Final {
@@ -139,5 +145,10 @@ func (t *task) job(row store.Row) (job, error) {
 			}
 		}
 		return false, r.close(context.WithoutCancel(ctx), t, record)
-	}, err
+	}, nil
+}
+
+// failing is the job of a damaged row, which must not keep the others from theirs.
+func failing(err error) job {
+	return func(context.Context, func()) (bool, error) { return false, err }
 }

@@ -71,10 +71,22 @@ func (t *task) await(ctx context.Context, key string) {
 		case err != nil:
 		case !record.owes():
 			return
-		case first && !record.Final && record.Due.IsZero(): // What stopped it may have been mended.
+		case first && !record.Final && record.Due.IsZero() && reached(r.now(), record.rested()): // What stopped it may have been mended.
 			_ = r.wakeTask(ctx, record, Event{}) // If not, the next request tries.
 		}
 	}
+}
+
+// rested returns when a request may have a stopped task run again. The waits grow, or a client
+// that polls would use up the attempts of a call that is being refused.
+func (t *TaskRecord) rested() time.Time {
+	stops := 0
+	for _, e := range t.Events {
+		if e.Type == EventStopped {
+			stops++
+		}
+	}
+	return t.Events[len(t.Events)-1].Time.Add(t.terms.Budget.filled(false).wait(stops, 0, 0))
 }
 
 // wakeTask hands a stopped task to a worker.

@@ -71,7 +71,9 @@ func (r *Runner) Retry(ctx context.Context, key string, budget Budget, d Decisio
 		return Call{}, fmt.Errorf("%w: %w", semel.ErrInvalid, err)
 	}
 	return r.act(ctx, key, nil, e, func(c *Call, e *Event) error {
-		e.Budget = cmp.Or(budget, c.Budget)
+		if e.Budget = cmp.Or(budget, c.Budget); budget == (Budget{}) && !c.outbox() {
+			e.Budget.Deadline = 0 // That was only what its task had left.
+		}
 		switch hazard := c.hazard(c.Kind, c.KeyTTL, e.Time); {
 		case c.State == Done, c.State == Sending: // The state machine says why not.
 		case c.Stop == Cancelled:

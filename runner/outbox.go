@@ -86,8 +86,8 @@ func (j *journal) enqueue(ctx context.Context, tx any, calls []*Call) (err error
 	return session.Send(ctx, append(j.sql.lockStreams.For(locks...), j.sql.enqueue.For(rows...)...)...)
 }
 
-// Outbox returns the calls that an operation enqueued, oldest first, until they are pruned.
-// It authorizes nothing: ask the ledger first.
+// Outbox returns the calls that an operation enqueued, oldest first and without their Params
+// and Result, until they are pruned. It authorizes nothing: ask the ledger first.
 func (r *Runner) Outbox(ctx context.Context, scope semel.Scope) ([]Call, error) {
 	if errors.Join(payload.CheckName("caller", scope.Caller), payload.CheckName("key", scope.Key)) != nil {
 		return nil, nil

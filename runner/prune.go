@@ -30,11 +30,20 @@ func (r *Runner) keepPruning(ctx context.Context) {
 }
 
 // Prune applies the retention now, in small batches, as Work does every minute. It keeps every
-// call that is not done, and every task that has one.
+// call that is not done, and every task that has one. It touches only the tasks and tools that
+// this runner has, since another program on the journal may keep its own for longer.
 func (r *Runner) Prune(ctx context.Context) (p Pruned, err error) {
 	cutoff := r.now().Add(-r.config.Retention).UnixMilli()
-	if p.Tasks, err = r.journal.pruneTasks(ctx, cutoff); err == nil {
-		p.Calls, err = r.journal.pruneOutbox(ctx, cutoff)
+	tools := map[string]bool{}
+	for _, l := range r.allLanes() {
+		if tools[l.name] = tools[l.name] || l.tool != nil; l.task != nil && err == nil {
+			var n int
+			n, err = r.journal.pruneTasks(ctx, l.name, cutoff)
+			p.Tasks += n
+		}
+	}
+	if err == nil {
+		p.Calls, err = r.journal.pruneOutbox(ctx, tools, cutoff)
 	}
 	if err != nil {
 		return p, fmt.Errorf("runner: prune: %w", err)
@@ -42,12 +51,12 @@ func (r *Runner) Prune(ctx context.Context) (p Pruned, err error) {
 	return p, nil
 }
 
-func (j *journal) pruneTasks(ctx context.Context, cutoff int64) (pruned int, err error) {
-	query := j.schema.SQL(`SELECT ` + withoutPayloads.Replace(taskColumns) + `, t.idle` + fromTasks + `WHERE t.idle >= $1 AND t.idle < $2 AND t.due IS NULL
+func (j *journal) pruneTasks(ctx context.Context, name string, cutoff int64) (pruned int, err error) {
+	query := j.schema.SQL(`SELECT ` + withoutPayloads.Replace(taskColumns) + `, t.idle` + fromTasks + `WHERE t.idle >= $1 AND t.idle < $2 AND t.due IS NULL AND t.name = $4
 		AND (SELECT 1` + fromCalls + `WHERE ` + stepsOfT + ` AND c.state <> 'done' LIMIT 1) IS NULL ORDER BY t.idle LIMIT $3`)
 	for from := int64(0); ; {
 		var marks, keys [][]any
-		if err := j.read(ctx, &store.Statement{SQL: query, Args: []any{from, cutoff, pruneTasks}, Each: func(row store.Row) error {
+		if err := j.read(ctx, &store.Statement{SQL: query, Args: []any{from, cutoff, pruneTasks, name}, Each: func(row store.Row) error {
 			t, err := scanTask(row)
 			if err == nil {
 				log := logged(nil, append(t.Events[t.lastWithStatus():], Event{Time: j.now(), Type: EventPruned})...)
@@ -79,14 +88,14 @@ func (t *TaskRecord) lastWithStatus() int {
 
 // pruneOutbox goes through the calls from the oldest on. A done call never changes, so what it
 // reads of one still holds when it deletes it.
-func (j *journal) pruneOutbox(ctx context.Context, cutoff int64) (pruned int, err error) {
-	query := j.schema.SQL(`SELECT c.id, c.created, CASE WHEN c.state = 'done' AND c.changed < $2 AND c.key LIKE 'semel%' THEN c.id END` +
+func (j *journal) pruneOutbox(ctx context.Context, tools map[string]bool, cutoff int64) (pruned int, err error) {
+	query := j.schema.SQL(`SELECT c.id, c.created, CASE WHEN c.state = 'done' AND c.changed < $2 AND c.key LIKE 'semel%' THEN c.tool END` +
 		fromCalls + `WHERE c.id > $1 ORDER BY c.id LIMIT $3`)
 	for from, more := int64(0), true; more; {
 		var ids [][]any
 		more = false
 		if err := j.read(ctx, &store.Statement{SQL: query, Args: []any{from, cutoff, pruneCalls}, Each: func(row store.Row) error {
-			if from, more = row.Int(0), more || row.Int(1) < cutoff; row[2] != nil {
+			if from, more = row.Int(0), more || row.Int(1) < cutoff; tools[row.Text(2)] {
 				ids = append(ids, []any{row.Int(0)})
 			}
 			return nil

@@ -146,10 +146,9 @@ func (run *Run) newStep(ctx context.Context, t *tool, name string, params []byte
 	if budget.Calls <= 0 {
 		return nil, &Error{Status: BudgetExhausted, cause: fmt.Errorf("step %q was not sent: the task has made its %d calls", name, run.calls)}
 	}
-	if reached(now, task.terms.Deadline) {
-		return nil, &Error{Status: BudgetExhausted, cause: fmt.Errorf("step %q was not sent: the task's deadline has passed", name)}
-	} else if !task.terms.Deadline.IsZero() {
-		budget.Deadline = task.terms.Deadline.Sub(now)
+	// Past the deadline it is stored all the same, as a call that has stopped and can be retried.
+	if !task.terms.Deadline.IsZero() {
+		budget.Deadline = cmp.Or(task.terms.Deadline.Sub(now), -1)
 	}
 	if err := run.moveOn(ctx, false); err != nil {
 		return nil, run.fail(err)
@@ -163,39 +162,6 @@ func (run *Run) prepare(tool string, terms Terms, params []byte, now time.Time) 
 	task := run.task
 	terms.Task, terms.TaskID, terms.Carried = task.Name, task.ID, task.terms.Carried
 	return prepare(Call{Key: stepKey(task.Key, terms.Step), Owner: task.Owner, Tool: tool, Terms: terms, Params: params}, now)
-}
-
-// inDoubt returns a write that this run knows only as unknown. It does not look again, since
-// the code has acted on that knowledge.
-func (run *Run) inDoubt() *Call {
-	for _, s := range run.open {
-		if s.InDoubt() {
-			return s.Call
-		}
-	}
-	return nil
-}
-
-// admit ends the run at a new step whose resource is held. Nothing records that hold, so the
-// code must not act on it: the next run may meet none.
-func (run *Run) admit(ctx context.Context, t *tool, name, resource string) error {
-	if run.steps[name] == nil && run.broken == nil && run.inDoubt() == nil {
-		run.broken = run.checkResource(ctx, t, resource)
-	}
-	return run.broken
-}
-
-// checkResource refuses a write on a resource that another task's unknown write holds.
-func (run *Run) checkResource(ctx context.Context, t *tool, resource string) error {
-	if resource == "" || t.kind == ReadOnly {
-		return nil
-	}
-	j := run.runner.journal
-	holders, err := j.calls(ctx, j.sql.holds, resourceNumber(run.task.Owner, resource), j.now().UnixMilli())
-	if len(holders) > 0 {
-		return heldBy(holders[0])
-	}
-	return err
 }
 
 // moveOn closes the calls that the code has seen fail and has gone past, perhaps to

@@ -74,10 +74,11 @@ func statementsFor(d store.Schema) statements {
 
 		call:     d.SQL(`SELECT ` + callColumns + fromCalls + `WHERE c.key = $1`),
 		steps:    d.SQL(`SELECT ` + callColumns + fromCalls + `WHERE c.key > $1 || '-' AND c.key < $1 || '.'`),
-		outbox:   d.SQL(`SELECT ` + callColumns + fromCalls + `WHERE c.origin = $1 AND c.owner = $2`),
+		outbox:   d.SQL(`SELECT ` + withoutPayloads.Replace(callColumns) + fromCalls + `WHERE c.origin = $1 AND c.owner = $2`),
 		dueCalls: d.SQL(`SELECT ` + callColumns + `, CASE WHEN c.stream IS NOT NULL THEN (` + earlier + ` LIMIT 1) END` + fromCalls + `WHERE c.tool = $1 AND c.due <= $2 ORDER BY c.due LIMIT $3`),
 		// One that is overdue has lost its process, and nobody has noticed yet.
-		holds:    d.SQL(`SELECT ` + callColumns + fromCalls + `WHERE c.resource = $1 AND (c.state IN ('settling', 'parked') OR c.due < $2) LIMIT 1`),
+		holds: d.SQL(`SELECT ` + callColumns + fromCalls + `WHERE c.resource = $1 AND (c.stuck IS NOT NULL OR c.due < $2 OR c.created <= $3)
+			ORDER BY c.stuck IS NULL, c.state <> 'parked' LIMIT 1`),
 		task:     d.SQL(`SELECT ` + taskColumns + fromTasks + `WHERE t.key = $1`),
 		dueTasks: d.SQL(`SELECT ` + taskColumns + fromTasks + `WHERE t.name = $1 AND t.due <= $2 ORDER BY t.due LIMIT $3`),
 	}

@@ -36,7 +36,7 @@ type Tool[In, Out any] struct {
 	// NoSeal keeps a task's sealable call from being sealed when it gives up.
 	NoSeal bool
 
-	// Resource may name what a call changes. While a write on it has stopped as unknown, new
+	// Resource may name what a call changes. While a write on it is unknown, new
 	// writes on it by its owner's tasks are held back, through any tool.
 	Resource func(In) string
 	// Intent may say what makes two of a policy's calls the same, such as the payee and the

@@ -37,13 +37,9 @@ func defineBooking(r *runner.Runner, providers string) *runner.Task[Trip, Bookin
 			return Booking{}, err
 		}
 		seat, err := flight.Call(ctx, run, "flight", trip)
-		if errors.Is(err, semel.ErrResultExpired) {
-			return Booking{}, err // The seat is booked, and only its ticket is lost.
-		} else if err == nil {
-			return Booking{room, seat}, nil
+		if _, rejected := errors.AsType[*semel.Rejection](err); !rejected && !errors.Is(err, runner.ErrNoEffect) {
+			return Booking{room, seat}, err // If the flight is unknown, the task runs again once that is settled.
 		}
-		// While the flight is unknown the runner holds this call back. Once that
-		// is settled the task runs again, and gets here only if there is no seat.
 		if _, err := cancel.Call(ctx, run, "cancel-hotel", room); err != nil {
 			return Booking{}, err
 		}

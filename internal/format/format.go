@@ -60,7 +60,7 @@ CREATE TABLE SCHEMA.semel_tasks (
 	terms TEXT NOT NULL, events TEXT NOT NULL, input BYTES, result BYTES);
 CREATE UNIQUE INDEX semel_tasks_key ON SCHEMA.semel_tasks (key);
 CREATE INDEX semel_tasks_due ON SCHEMA.semel_tasks (name, due) WHERE due IS NOT NULL;
-CREATE INDEX semel_tasks_idle ON SCHEMA.semel_tasks (idle) WHERE idle IS NOT NULL`
+CREATE INDEX semel_tasks_idle ON SCHEMA.semel_tasks (name, idle) WHERE idle IS NOT NULL`
 
 var types = map[*store.Dialect]*strings.Replacer{
 	store.SQLite:   strings.NewReplacer("SERIAL_ID", "INTEGER PRIMARY KEY", "ORDERED_TEXT", "TEXT", "BYTES", "BLOB"),

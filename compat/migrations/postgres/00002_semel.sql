@@ -27,5 +27,5 @@ CREATE TABLE semel_tasks (
 	terms TEXT NOT NULL, events TEXT NOT NULL, input BYTEA, result BYTEA);
 CREATE UNIQUE INDEX semel_tasks_key ON semel_tasks (key);
 CREATE INDEX semel_tasks_due ON semel_tasks (name, due) WHERE due IS NOT NULL;
-CREATE INDEX semel_tasks_idle ON semel_tasks (idle) WHERE idle IS NOT NULL;
-INSERT INTO semel_migrations (plan, version, checksum) VALUES ('journal', 1, 'cfee2f6600574c4da78ec1c67332d5b9e44e992da40279b14ba471c1c0102f75');
+CREATE INDEX semel_tasks_idle ON semel_tasks (name, idle) WHERE idle IS NOT NULL;
+INSERT INTO semel_migrations (plan, version, checksum) VALUES ('journal', 1, 'f8e4e44a86fa0eed2ff5613c8ab396f6e69e828d541349d072d57cff5e71e0fd');

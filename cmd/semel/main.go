@@ -48,7 +48,7 @@ func main() {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(serveCommand(), migrateCommand(), checkCommand(), explainCommand())
+	root.AddCommand(serveCommand(), callCommand(), callsCommand(), migrateCommand(), checkCommand(), explainCommand())
 
 	// By the time the command hears of a signal, a second one ends the process at once.
 	ctx, cancel := context.WithCancel(context.Background())

@@ -1,0 +1,104 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf16"
+
+	"golang.org/x/term"
+
+	"github.com/semel-go/semel/internal/printable"
+)
+
+// printJSON prints a value, with escapes for the characters that JSON allows and a terminal acts on.
+func printJSON(out io.Writer, value any) error {
+	var plain, escaped strings.Builder
+	if err := printEvidence(&plain, value); err != nil {
+		return err
+	}
+	for _, r := range plain.String() {
+		if r == '\n' || strconv.IsGraphic(r) {
+			escaped.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&escaped, `\u%04x`, unit)
+		}
+	}
+	_, err := io.WriteString(out, escaped.String())
+	return err
+}
+
+// printBytes prints data as it is, except to a terminal.
+func printBytes(out io.Writer, data []byte) error {
+	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+		var safe []byte
+		for line := range strings.Lines(string(data)) {
+			safe = fmt.Appendln(safe, printable.Text(strings.TrimRight(line, "\r\n")))
+		}
+		data = safe
+	}
+	_, err := out.Write(data)
+	return err
+}
+
+// table is rows of anybody's text. Each row prints as one line, so that a key can be copied
+// and a line found with grep.
+type table [][]string
+
+// maxCell is how many characters of a cell are shown. --json has them all.
+const maxCell = 400
+
+func (t *table) add(cells ...string) { *t = append(*t, cells) }
+
+// field adds a label and its value, unless that is empty.
+func (t *table) field(label, value string) {
+	if value != "" {
+		t.add(label, value)
+	}
+}
+
+func (t table) String() string {
+	if len(t) == 0 {
+		return ""
+	}
+	rows := make([][]string, len(t))
+	for i, row := range t {
+		for _, cell := range row {
+			if short := fmt.Sprintf("%.*s", maxCell, cell); short != cell {
+				cell = short + "…"
+			}
+			rows[i] = append(rows[i], printable.Text(cell))
+		}
+	}
+	var p page
+	widths := fitColumns(rows, math.MaxInt32)
+	for _, row := range rows {
+		p.row(row, widths, columnGap)
+	}
+	return p.String()
+}
+
+// timeText returns a time as tables show it, or "" for none.
+func timeText(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.UTC().Format(time.RFC3339)
+}
+
+// joinSet joins the parts that are not empty.
+func joinSet(separator string, parts ...string) (text string) {
+	for _, part := range parts {
+		if text != "" && part != "" {
+			text += separator
+		}
+		text += part
+	}
+	return text
+}

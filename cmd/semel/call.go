@@ -50,7 +50,8 @@ The exit code is 0 for applied, 3 for rejected, 4 for unsent, refused or sealed,
 	flags := cmd.Flags()
 	flags.StringVar(&f.id, "id", "", "what makes this request the same as an earlier one, such as an order's number (required)")
 	flags.StringVarP(&f.data, "data", "d", "", "the body, as `TEXT`, @FILE, or @- for standard input")
-	flags.Var(oneOf(&f.request.Kind, runner.Unsafe, runner.Keyed, runner.Sealable, runner.ReadOnly), "kind", "what the target promises about a resend")
+	addChoice(cmd, &f.request.Kind, "kind", "what the target promises about a resend",
+		runner.Unsafe, runner.Keyed, runner.Sealable, runner.ReadOnly)
 	flags.StringVarP(&f.request.Method, "method", "X", http.MethodPost, "HTTP method")
 	flags.StringVar(&f.request.ContentType, "content-type", "application/json", "media type of the body")
 	flags.StringVar(&f.request.KeyHeader, "key-header", "Idempotency-Key", "header in which the target wants the key")

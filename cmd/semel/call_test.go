@@ -1,6 +1,7 @@
 package main
 
 import (
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -23,7 +24,7 @@ func TestCallStoresItsAnswer(t *testing.T) {
 	}
 	key := s.reports(0, and(args, "@"+servertest.File(t, "{\"b\": 2, \"a\": 1}\r\n")), reported{"applied", 1, 201, strings.ToValidUTF8(answer, "\ufffd")}, `"body_base64": "G1sySv8AIHBhaWQNCg=="`)
 	s.prints(1, and(args, `{"a":1,"b":3}`), "another --data; nothing was sent")
-	if r := p.got(t, 1)[0]; r.Method != "PUT" || r.body != `{"a":1,"b":2}` || r.Header.Get("X-Request-Id") != key || r.URL.Query().Get("filter") != "{a}" {
+	if r := p.got(t, 1)[0]; r.Method != http.MethodPut || r.body != `{"a":1,"b":2}` || r.Header.Get("X-Request-Id") != key || r.URL.Query().Get("filter") != "{a}" {
 		t.Errorf("got %s %s with %v and %s", r.Method, r.URL, r.Header, r.body)
 	}
 	if info, err := os.Stat(s.journal.Address); !s.journal.Postgres && (err != nil || info.Mode().Perm() != 0o600) {

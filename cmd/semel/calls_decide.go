@@ -81,7 +81,8 @@ The exit code is 5 while the outcome is still unknown.`,
 	}
 	f.addTo(cmd)
 	f.send.addHeadersTo(cmd)
-	cmd.Flags().Var(oneOf(&f.as, runner.Applied, runner.Rejected, runner.Sealed, runner.Unsent), "as", "the outcome to record")
+	addChoice(cmd, &f.as, "as", "the outcome to record",
+		runner.Applied, runner.Rejected, runner.Sealed, runner.Unsent)
 	cmd.Flags().StringVar(&f.result, "result", "", "what an applied call returned, as `TEXT`, @FILE or @-")
 	return cmd
 }
@@ -201,6 +202,9 @@ func (f *decisionFlags) handToWorker(cmd *cobra.Command, r *runner.Runner, s sub
 	}
 	if s.call != nil {
 		return retry(*s.call)
+	}
+	if s.task.Key == httpcall.TaskKey(s.task.ID) {
+		return errors.New("the journal has no call to retry for this id; run its semel call again, which says how it stands")
 	}
 	// A running task may have gone past a parked call, which it is about to abandon.
 	for _, c := range s.task.Calls {

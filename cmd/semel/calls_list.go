@@ -55,14 +55,16 @@ func listCallsCommand() *cobra.Command {
 	f.journal.addTo(cmd)
 	flags, q := cmd.Flags(), &f.filter
 	flags.BoolVar(&q.Stuck, "stuck", false, "only calls that need an operator: parked ones, and writes whose outcome is unknown")
-	flags.Var(oneOf(&q.State, runner.Pending, runner.Sending, runner.Settling, runner.Parked, runner.Done), "state", "only calls in this state")
-	flags.Var(oneOf(&q.Outcome, runner.Unsent, runner.Refused, runner.Unknown, runner.Applied, runner.Rejected, runner.Sealed), "outcome", "only calls with this outcome")
+	addChoice(cmd, &q.State, "state", "only calls in this state",
+		runner.Pending, runner.Sending, runner.Settling, runner.Parked, runner.Done)
+	addChoice(cmd, &q.Outcome, "outcome", "only calls with this outcome",
+		runner.Unsent, runner.Refused, runner.Unknown, runner.Applied, runner.Rejected, runner.Sealed)
 	flags.StringVar(&q.Owner, "owner", "", "only this owner's")
 	flags.StringVar(&q.Name, "name", "", "only this tool's calls, or the tasks of this name")
 	flags.BoolVar(&f.tasks, "tasks", false, "list tasks")
 	flags.StringVar(&q.TaskID, "task-id", "", "only tasks with this id")
-	flags.Var(oneOf(&q.Status, runner.Running, runner.Completed, runner.RetryExhausted, runner.BudgetExhausted, runner.ToolError, runner.PolicyError, runner.Cancelled),
-		"status", "only tasks with this status")
+	addChoice(cmd, &q.Status, "status", "only tasks with this status",
+		runner.Running, runner.Completed, runner.RetryExhausted, runner.BudgetExhausted, runner.ToolError, runner.PolicyError, runner.Cancelled)
 	flags.IntVar(&q.Limit, "limit", 50, "rows on a page, 1000 at most")
 	flags.Int64Var(&q.Before, "before", 0, "where the page starts, as the page before gave it")
 	flags.BoolVar(&f.json, "json", false, "print the page as JSON")

@@ -147,7 +147,7 @@ func TestPayoutScript(t *testing.T) {
 			t.Fatal(err)
 		}
 		cmd := exec.CommandContext(t.Context(), "../../"+script, "acme", "125000", "2027-01")
-		cmd.Env = append(command(t.Context()).Env, "PAYOUT_URL="+p.URL, "PAYOUT_HOME="+home, "PATH="+filepath.Dir(binary)+":"+os.Getenv("PATH"))
+		cmd.Env = and(command(t.Context()).Env, "PAYOUT_URL="+p.URL, "PAYOUT_HOME="+home, "PATH="+filepath.Dir(binary)+":"+os.Getenv("PATH"))
 		if out, err := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != code || !strings.Contains(string(out), says) || code == 0 && len(out) > 0 {
 			t.Fatalf("got %v: %s", err, out)
 		}

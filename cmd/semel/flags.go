@@ -23,12 +23,16 @@ type choice[T ~string] struct {
 	allowed []T
 }
 
-func oneOf[T ~string](value *T, allowed ...T) choice[T] { return choice[T]{value, allowed} }
+func addChoice[T ~string](cmd *cobra.Command, value *T, name, usage string, allowed ...T) {
+	c := choice[T]{value, allowed}
+	cmd.Flags().Var(c, name, usage+": "+c.words())
+}
 
 func (c choice[T]) String() string { return string(*c.value) }
 
-func (c choice[T]) Type() string {
-	var words string
+func (choice[T]) Type() string { return "string" }
+
+func (c choice[T]) words() (words string) {
 	for _, word := range c.allowed {
 		words = joinSet("|", words, string(word))
 	}
@@ -37,7 +41,7 @@ func (c choice[T]) Type() string {
 
 func (c choice[T]) Set(text string) error {
 	if *c.value = T(strings.ToLower(strings.TrimSpace(text))); !slices.Contains(c.allowed, *c.value) {
-		return fmt.Errorf("it takes %s", c.Type())
+		return fmt.Errorf("it takes %s", c.words())
 	}
 	return nil
 }

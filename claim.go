@@ -125,13 +125,19 @@ func (l *Ledger) finish(ctx context.Context, req *request, c *claim, a answer) e
 		}
 		restored = true
 	}
+	insert, complete, args := l.sql.insert, l.sql.complete, c.values[:]
+	if !c.inserted && !req.keyless {
+		l.stamp(c) // Under the lock, so that receipts are appended in order.
+	}
+	if req.stored != nil {
+		insert, complete, args = l.sql.insertRequest, l.sql.completeRequest, append(args, req.stored)
+	}
 	switch {
 	case req.keyless:
 	case !c.inserted:
-		l.stamp(c) // Under the lock, so that receipts are appended in order.
-		last = append(last, &store.Statement{SQL: l.sql.insert, Args: c.values[:], MustChange: true})
-	case a.result != nil:
-		last = append(last, &store.Statement{SQL: l.sql.complete, Args: c.values[:], MustChange: true})
+		last = append(last, &store.Statement{SQL: insert, Args: args, MustChange: true})
+	case a.result != nil, req.stored != nil:
+		last = append(last, &store.Statement{SQL: complete, Args: args, MustChange: true})
 	}
 	err := c.tx.Commit(ctx, last...)
 	if c.inserted && !restored && store.Denied(err) && !errors.Is(err, store.ErrEscaped) {

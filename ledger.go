@@ -13,6 +13,7 @@ import (
 
 	"github.com/semel-go/semel/internal/fault"
 	"github.com/semel-go/semel/internal/format"
+	"github.com/semel-go/semel/internal/inspect/manual"
 	"github.com/semel-go/semel/internal/store"
 )
 
@@ -42,7 +43,7 @@ type Config struct {
 	// LockWait bounds a wait on PostgreSQL for a twin or any other lock, unless the session
 	// has a lock_timeout of its own. Default 10 s, or half of Timeout if that is less.
 	LockWait time.Duration
-	// MaxResult is the size in bytes of the largest result or rejection. Default 4 MiB.
+	// MaxResult is the size in bytes of the largest result, rejection or stored request. Default 4 MiB.
 	MaxResult int
 
 	// Observe is called when an operation or a seal has ended. It must not block.
@@ -87,7 +88,7 @@ func Open(ctx context.Context, db *sql.DB, config Config) (*Ledger, error) {
 	if min(config.Retention, config.Timeout, config.LockWait) < 0 || config.MaxResult < 0 {
 		return nil, errors.New("semel: open: a limit in Config is negative")
 	}
-	config.Retention = cmp.Or(config.Retention, 30*24*time.Hour)
+	config.Retention = cmp.Or(config.Retention, format.Retention)
 	config.Timeout = cmp.Or(config.Timeout, 30*time.Second)
 	config.LockWait = cmp.Or(config.LockWait, min(10*time.Second, config.Timeout/2))
 	config.MaxResult = cmp.Or(config.MaxResult, 4<<20)
@@ -146,7 +147,7 @@ func (l *Ledger) Lookup(ctx context.Context, scope Scope) (Receipt, error) {
 // one. It waits for an attempt in flight. The outcome is never Absent, and an error
 // settles nothing.
 func (l *Ledger) Seal(ctx context.Context, scope Scope) (Receipt, error) {
-	receipt, _, err := l.run(ctx, &request{scope: scope, closeAs: Sealed})
+	receipt, _, err := l.run(ctx, &request{scope: scope, closeAs: Sealed, stored: manual.DecisionOf(ctx)})
 	return receipt, err
 }
 

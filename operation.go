@@ -22,6 +22,9 @@ type Operation[In, Out any] struct {
 	// Isolation is the transaction's level on PostgreSQL; zero is the database's default.
 	// SQLite is always serializable. Set it before the first request.
 	Isolation sql.IsolationLevel
+	// StoreRequest keeps each request beside its receipt, for operators to read, until the
+	// result expires. It is stored as Out is, so tag a secret field `json:"-"`.
+	StoreRequest bool
 
 	ledger  *Ledger
 	purpose string
@@ -96,6 +99,9 @@ func (op *Operation[In, Out]) do(ctx context.Context, req *request, in In) (out 
 		return out, Receipt{Scope: req.scope}, fail(ErrInvalid, err)
 	}
 	req.invalid, req.await = op.validate(&in), op.await
+	if op.StoreRequest && req.invalid == nil && !req.keyless {
+		req.stored, req.invalid = op.encode(in)
+	}
 	req.options = store.Options{Isolation: op.Isolation, Lend: op.lend}
 	req.handle = func(ctx context.Context, tx store.Tx) ([]byte, error) {
 		result, err := op.handle(ctx, tx, in)
@@ -121,6 +127,17 @@ func (op *Operation[In, Out]) do(ctx context.Context, req *request, in In) (out 
 		return out, receipt, fail(ErrResultExpired, fmt.Errorf("the stored result does not fit %T: %w", out, err))
 	}
 	return stored, receipt, nil
+}
+
+func (op *Operation[In, Out]) encode(in In) ([]byte, error) {
+	data, err := payload.Encode(in)
+	if err != nil {
+		return nil, fmt.Errorf("the request cannot be stored as JSON: %w", err)
+	}
+	if limit := op.ledger.config.MaxResult; len(data) > limit {
+		return nil, fmt.Errorf("the request is %d bytes long; the limit for storing it is %d", len(data), limit)
+	}
+	return data, nil
 }
 
 func (op *Operation[In, Out]) validate(in *In) (err error) {

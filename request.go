@@ -14,6 +14,8 @@ import (
 type request struct {
 	scope       Scope
 	fingerprint []byte
+	// stored is kept beside the receipt, unless it is nil.
+	stored []byte
 	// invalid is the verdict of validation. It counts only if the scope has no receipt.
 	invalid error
 	handle  func(context.Context, store.Tx) ([]byte, error)

@@ -6,9 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/semel-go/semel/internal/store"
 )
+
+// Retention is how long a receipt keeps its result, by default.
+const Retention = 30 * 24 * time.Hour
 
 // The marks: horizon is the newest date of a deleted key, in milliseconds, and expired is
 // the created_ns up to which results have been removed.
@@ -19,16 +23,19 @@ INSERT INTO SCHEMA.semel_marks (name, value) VALUES ('horizon', -1), ('expired',
 // Receipts are ordered two ways and no more, since each order costs every write. By time
 // serves expiry and listing; on SQLite it is the table itself. By key serves the claim,
 // search by key, and the deletion of dated keys, which sort by date.
+//
+// request is NULL unless the operation stores it. For an operator's seal it holds who asked
+// and why, as JSON: a ninth column would add 8 bytes to every row on PostgreSQL.
 var ledger = map[*store.Dialect][]string{
 	store.SQLite: {`CREATE TABLE semel_receipts (
 	created_ns INTEGER PRIMARY KEY,
 	key TEXT NOT NULL, purpose TEXT NOT NULL, caller TEXT NOT NULL,
-	outcome TEXT NOT NULL, fingerprint BLOB, result BLOB);
+	outcome TEXT NOT NULL, fingerprint BLOB, result BLOB, request BLOB);
 CREATE UNIQUE INDEX semel_receipts_scope ON semel_receipts (key, purpose, caller);` + createMarks},
 	store.Postgres: {`CREATE TABLE SCHEMA.semel_receipts (
 	created_ns BIGINT NOT NULL,
 	key TEXT COLLATE "C", purpose TEXT COLLATE "C", caller TEXT COLLATE "C",
-	outcome TEXT NOT NULL, fingerprint BYTEA, result BYTEA,
+	outcome TEXT NOT NULL, fingerprint BYTEA, result BYTEA, request BYTEA,
 	PRIMARY KEY (key, purpose, caller));
 CREATE INDEX semel_receipts_created ON SCHEMA.semel_receipts (created_ns);` + createMarks},
 }

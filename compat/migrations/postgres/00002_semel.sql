@@ -4,12 +4,12 @@ CREATE TABLE IF NOT EXISTS semel_migrations (
 CREATE TABLE semel_receipts (
 	created_ns BIGINT NOT NULL,
 	key TEXT COLLATE "C", purpose TEXT COLLATE "C", caller TEXT COLLATE "C",
-	outcome TEXT NOT NULL, fingerprint BYTEA, result BYTEA,
+	outcome TEXT NOT NULL, fingerprint BYTEA, result BYTEA, request BYTEA,
 	PRIMARY KEY (key, purpose, caller));
 CREATE INDEX semel_receipts_created ON semel_receipts (created_ns);
 CREATE TABLE semel_marks (name TEXT PRIMARY KEY, value BIGINT NOT NULL);
 INSERT INTO semel_marks (name, value) VALUES ('horizon', -1), ('expired', 0);
-INSERT INTO semel_migrations (plan, version, checksum) VALUES ('ledger', 1, '5609bdea81d154df0235b1f2b6053f77f865ed6f50871dc0b475ff00e04acf45');
+INSERT INTO semel_migrations (plan, version, checksum) VALUES ('ledger', 1, 'e75985e982ab388b42ffaa0238e4bb66e55b3f82660e15057475767c8e2e478a');
 CREATE TABLE semel_calls (
 	id BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY, key TEXT COLLATE "C" NOT NULL, owner TEXT NOT NULL, tool TEXT COLLATE "C" NOT NULL, origin TEXT COLLATE "C",
 	created BIGINT NOT NULL, changed BIGINT NOT NULL, stamp BIGINT NOT NULL,

@@ -27,6 +27,10 @@ func (l *Ledger) Seal(ctx context.Context, scope semel.Scope, d Decision) (Detai
 	if strings.TrimSpace(d.Reason) == "" || len(d.Reason) > maxReason {
 		return Detail{}, invalid("a decision needs a reason, of %d bytes at most", maxReason)
 	}
+	// Sealing the wrong one of the two would say "it never happened" of something that did.
+	if tidyScope(scope) != scope {
+		return Detail{}, invalid("the caller, the purpose or the key has spaces or quotes around it: remove them, or have its caller seal it")
+	}
 	record, _ := json.Marshal(d) // Only text.
 	if _, err := l.ledger.Seal(manual.WithDecision(ctx, record), scope); err != nil {
 		return Detail{}, err

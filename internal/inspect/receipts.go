@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -28,6 +27,11 @@ type Receipt struct {
 	Outcome semel.Outcome `json:"outcome"`
 	// Time is zero if no receipt is stored.
 	Time time.Time `json:"time,omitzero"`
+}
+
+// Scope returns the receipt's scope.
+func (r Receipt) Scope() semel.Scope {
+	return semel.Scope{Caller: r.Caller, Purpose: r.Purpose, Key: r.Key}
 }
 
 // Detail is a receipt with all that is stored beside it.
@@ -137,29 +141,4 @@ func (l *Ledger) List(ctx context.Context, f Filter) (page Page[Receipt], err er
 
 func scanReceipt(r store.Row) Receipt {
 	return Receipt{r.Text(0), r.Text(1), r.Text(2), semel.Outcome(r.Text(3)), time.Unix(0, r.Int(4)).Truncate(time.Millisecond).UTC()}
-}
-
-// Show returns what is stored for a scope. Without a receipt its outcome is absent or forgotten.
-func (l *Ledger) Show(ctx context.Context, scope semel.Scope) (Detail, error) {
-	// The ledger checks the scope, and knows what a missing receipt means.
-	found, err := l.ledger.Lookup(ctx, scope)
-	if err != nil && !errors.Is(err, semel.ErrInProgress) {
-		return Detail{}, err
-	}
-	d := Detail{Receipt: Receipt{scope.Caller, scope.Purpose, scope.Key, found.Outcome, found.Time}}
-	if err != nil {
-		d.Outcome = InProgress
-	}
-	err = l.read(ctx, l.query(`SELECT caller, purpose, key, outcome, created_ns, result, request FROM SCHEMA.semel_receipts
-		WHERE key = $1 AND purpose = $2 AND caller = $3`, []any{scope.Key, scope.Purpose, scope.Caller}, func(r store.Row) {
-		// Until its task ends, the result is a placeholder.
-		if d.Receipt, d.Request = scanReceipt(r), r.Bytes(6); r[5] != nil && d.Outcome != InProgress {
-			d.Result = append([]byte{}, r.Bytes(5)...) // Some drivers give nil for an empty one.
-		}
-	}))
-	if err == nil && d.Outcome == semel.Sealed && d.Request != nil {
-		err = json.Unmarshal(d.Request, &d.Decision)
-		d.Request = nil
-	}
-	return d, err
 }

@@ -69,5 +69,5 @@ func run(ctx context.Context) error {
 			}
 		}
 	}
-	return nil
+	return runConsole(ctx, wanted)
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/semel-go/semel/internal/dated"
 	"github.com/semel-go/semel/internal/store"
 )
 
@@ -174,8 +175,8 @@ func find(text string, r *record) *store.Statement {
 // checkHorizon returns, for a dated key, the statement that tells whether its receipt
 // may have been deleted.
 func (l *Ledger) checkHorizon(text string, scope Scope, forgotten *bool) []*store.Statement {
-	date, dated := keyDate(scope.Key)
-	if !dated {
+	date, isDated := dated.Date(scope.Key)
+	if !isDated {
 		return nil
 	}
 	return []*store.Statement{{SQL: text, Each: func(row store.Row) error {

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/semel-go/semel/internal/dated"
 )
 
 // dateByUUID reads a dated key as RFC 9562 lays out a UUIDv7.
@@ -43,11 +45,11 @@ func FuzzDatedKey(f *testing.F) {
 		} else if !valid {
 			return
 		}
-		date, dated := keyDate(key)
-		if date != wantDate || dated != wantDated {
-			t.Errorf("%q: got %d, %v; want %d, %v", key, date, dated, wantDate, wantDated)
+		date, isDated := dated.Date(key)
+		if date != wantDate || isDated != wantDated {
+			t.Errorf("%q: got %d, %v; want %d, %v", key, date, isDated, wantDate, wantDated)
 		}
-		if cutoff := date + distance; dated && cutoff < 1<<48 && (key < keysFrom(time.UnixMilli(cutoff))) != (date < cutoff) {
+		if cutoff := date + distance; isDated && cutoff < 1<<48 && (key < dated.From(time.UnixMilli(cutoff))) != (date < cutoff) {
 			t.Errorf("%q sorts on the wrong side of %d", key, cutoff)
 		}
 	})

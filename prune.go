@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/semel-go/semel/internal/dated"
 	"github.com/semel-go/semel/internal/inspect/manual"
 	"github.com/semel-go/semel/internal/store"
 )
@@ -61,7 +62,7 @@ type pruner struct {
 
 const (
 	deleteReceipts = `DELETE FROM SCHEMA.semel_receipts`
-	isDated        = `substr(key, 1, length('` + datedPrefix + `')) = '` + datedPrefix + `'`
+	isDated        = `substr(key, 1, length('` + dated.Prefix + `')) = '` + dated.Prefix + `'`
 	isFinished     = `outcome <> '` + string(unfinished) + `'`
 	inBatch        = ` WHERE created_ns > $1 AND created_ns <= $2 AND `
 )
@@ -70,14 +71,14 @@ const (
 func (p *pruner) deleteDated(ctx context.Context) error {
 	// "+ 0" keeps the planner off the order by time, which holds every old receipt.
 	const isOld = ` AND created_ns + 0 < $3 AND ` + isFinished
-	for from := datedPrefix; ; {
+	for from := dated.Prefix; ; {
 		end, err := p.readValue(ctx, `SELECT max(key) FROM (SELECT key FROM SCHEMA.semel_receipts
-			WHERE key > $1 AND key < $2`+isOld+` ORDER BY key LIMIT $4) AS batch`, from, keysFrom(p.cutoff), p.cutoff.UnixNano(), pruneBatch)
+			WHERE key > $1 AND key < $2`+isOld+` ORDER BY key LIMIT $4) AS batch`, from, dated.From(p.cutoff), p.cutoff.UnixNano(), pruneBatch)
 		if end == nil {
 			return err
 		}
 		last := end.Text(0)
-		date, _ := keyDate(last)
+		date, _ := dated.Date(last)
 		horizon := &store.Statement{SQL: p.schema.SQL(`UPDATE SCHEMA.semel_marks SET value = $1 WHERE name = 'horizon' AND value < $1`), Args: []any{date}}
 		if err := p.change(ctx, &p.done.Deleted, deleteReceipts, ` WHERE key > $1 AND key <= $2`+isOld, []any{from, last, p.cutoff.UnixNano()}, horizon); err != nil {
 			return err
@@ -110,7 +111,7 @@ func (p *pruner) expireResults(ctx context.Context) error {
 		where, args := inBatch+`(result IS NOT NULL OR request IS NOT NULL AND outcome <> 'sealed')`, []any{from, last}
 		if p.DryRun { // What the earlier steps would have deleted is still there.
 			where += ` AND NOT (` + isFinished + ` AND CASE WHEN ` + isDated + ` THEN key < $3 ELSE created_ns < $4 END)`
-			args = append(args, keysFrom(p.cutoff), p.undatedCutoff)
+			args = append(args, dated.From(p.cutoff), p.undatedCutoff)
 		}
 		return p.change(ctx, &p.done.Expired, `UPDATE SCHEMA.semel_receipts SET result = NULL, request = NULL`, where, args, expiredMark(p.schema, last))
 	})

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/semel-go/semel/internal/printable"
+	"github.com/semel-go/semel/internal/scenario"
 )
 
 const (
@@ -41,6 +42,7 @@ func action(work func(cmd *cobra.Command, args []string) error) func(*cobra.Comm
 }
 
 func main() {
+	scenario.Child()
 	root := &cobra.Command{
 		Use:           "semel",
 		Short:         "Semel makes writes safe to retry",

@@ -4,7 +4,8 @@ package fault
 
 import (
 	"context"
-	"math/rand/v2"
+	"crypto/rand"
+	"encoding/binary"
 	"time"
 )
 
@@ -62,12 +63,20 @@ func From(ctx context.Context) Env {
 		env.Sleep = Sleep
 	}
 	if env.Random == nil {
-		env.Random = rand.Float64
+		env.Random = Random
 	}
 	if env.Reach == nil {
 		env.Reach = func(Point) error { return nil }
 	}
 	return env
+}
+
+// Random returns a number in [0, 1). Keys are made of these, so it asks the system each time:
+// copies of a virtual machine would share a generator's state.
+func Random() float64 {
+	var bits [8]byte
+	rand.Read(bits[:])
+	return float64(binary.LittleEndian.Uint64(bits[:])>>11) / (1 << 53)
 }
 
 // Sleep waits for d on the real clock, or until ctx ends.

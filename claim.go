@@ -89,6 +89,8 @@ func (l *Ledger) ask(req *request, c *claim) []*store.Statement {
 		return l.sql.bounded()
 	case req.joins:
 		text = l.sql.claimWithin
+	case req.options.Lane != "":
+		text = l.sql.claimInLane
 	case l.store.Exclusive():
 		c.won = true
 		return []*store.Statement{{SQL: l.sql.probe, Args: c.values[:3], Each: func(store.Row) error {
@@ -119,7 +121,9 @@ func (l *Ledger) finish(ctx context.Context, req *request, c *claim, a answer) e
 	last, restored := make([]*store.Statement, 0, 2), a.undo
 	if a.undo {
 		last = append(last, &store.Statement{SQL: store.Undo})
-	} else if restore := l.restoreSettings(req, &c.session); restore != nil {
+	} else if restore := l.restoreSettings(req, &c.session); restore != nil && req.options.Lane != "" {
+		last, restored = append(last, restore), true // The lane runs the deferred checks before it.
+	} else if restore != nil {
 		// On its own, since the next statement cannot even be prepared under the wrong role.
 		if err := c.tx.Send(ctx, restore); err != nil {
 			return err

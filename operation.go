@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"reflect"
 	"runtime/debug"
+	"sync/atomic"
 
 	"github.com/semel-go/semel/internal/fingerprint"
 	"github.com/semel-go/semel/internal/payload"
@@ -22,6 +23,10 @@ type Operation[In, Out any] struct {
 	// Isolation is the transaction's level on PostgreSQL; zero is the database's default.
 	// SQLite is always serializable. Set it before the first request.
 	Isolation sql.IsolationLevel
+	// Lane may name what a request changes, such as its account. On package postgres, requests
+	// with a lane share transactions and commits, and those of one lane never wait for each
+	// other's locks. See docs/postgres.md for what they share. Elsewhere it has no effect.
+	Lane func(In) string
 	// StoreRequest keeps each request beside its receipt, for operators to read, until the
 	// result expires. It is stored as Out is, so tag a secret field `json:"-"`.
 	StoreRequest bool
@@ -32,6 +37,8 @@ type Operation[In, Out any] struct {
 	plain   bool
 	handle  func(context.Context, store.Tx, In) (Out, error)
 	await   func(context.Context, Scope)
+	// noLane is set once the handler has done what a lane does not allow.
+	noLane atomic.Bool
 }
 
 // Define returns the operation that runs handler for a purpose. Tx is *sql.Tx or, on
@@ -103,6 +110,9 @@ func (op *Operation[In, Out]) do(ctx context.Context, req *request, in In) (out 
 		req.stored, req.invalid = op.encode(in)
 	}
 	req.options = store.Options{Isolation: op.Isolation, Lend: op.lend}
+	if op.Lane != nil && req.invalid == nil && !req.joins && !req.keyless && op.ledger.store.HasLanes() && !op.noLane.Load() {
+		req.options.Lane, req.options.Idle, req.noLane = op.Lane(in), op.ledger.config.Timeout, &op.noLane
+	}
 	req.handle = func(ctx context.Context, tx store.Tx) ([]byte, error) {
 		result, err := op.handle(ctx, tx, in)
 		if err != nil {

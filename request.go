@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/semel-go/semel/internal/payload"
@@ -24,6 +25,8 @@ type request struct {
 	// await is set if the handler only starts the work. It waits a while for its end.
 	await   func(context.Context, Scope)
 	options store.Options
+	// noLane is its operation's, if options has a lane.
+	noLane *atomic.Bool
 	// joins is set if the request runs within a caller's transaction.
 	joins  bool
 	within any
@@ -80,6 +83,9 @@ func (l *Ledger) settle(ctx context.Context, req *request) (record, error) {
 		if err == nil {
 			return r, nil
 		}
+		if errors.Is(err, store.ErrNoLane) && req.noLane.CompareAndSwap(false, true) {
+			l.config.Logger.WarnContext(ctx, "semel: an operation has left its lanes for good", "purpose", req.scope.Purpose, "reason", store.ErrNoLane)
+		}
 		class := store.Classify(err).Class
 		if class == store.Unclear {
 			unclearCommits++
@@ -87,7 +93,7 @@ func (l *Ledger) settle(ctx context.Context, req *request) (record, error) {
 		repeatable := (class == store.Retry || class == store.Unclear && !req.keyless) && !req.joins
 		if repeatable && req.transactions < maxTransactions && unclearCommits < maxUnclear && l.env.Sleep(ctx, time.Duration(l.env.Random()*float64(backoff))) == nil {
 			// On its own, it cannot be failed by a neighbour a second time.
-			req.options.Solo, backoff = true, min(2*backoff, maxBackoff)
+			req.options.Solo, req.options.Lane, backoff = true, "", min(2*backoff, maxBackoff)
 			continue
 		}
 		refused, isRefusal := errors.AsType[refusal](err)

@@ -39,14 +39,15 @@ func (l *Ledger) applySettings(ctx context.Context, req *request, s *session) []
 }
 
 // restoreSettings returns the statement that lets the ledger write its receipt again and
-// leaves a caller's transaction as it was, or nil if none is needed.
+// leaves a shared transaction as it was, or nil if none is needed.
 func (l *Ledger) restoreSettings(req *request, s *session) *store.Statement {
 	_, setsRole := s.earlier["role"]
-	if s.role == "" || !req.joins && !setsRole && !l.rolesChange.Load() {
+	shares := req.joins || req.options.Lane != "" && len(s.earlier) > 0
+	if s.role == "" || !shares && !setsRole && !l.rolesChange.Load() {
 		return nil
 	}
 	settings := map[string]string{"role": s.role}
-	if req.joins {
+	if shares {
 		maps.Copy(settings, s.earlier)
 	}
 	return setLocal(settings, true)

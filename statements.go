@@ -10,8 +10,8 @@ import (
 // statements is the ledger's SQL for one schema. A claim returns its row's address and the
 // session's role.
 type statements struct {
-	find, replay, probe, insert, claim, claimWithin, complete string
-	horizon, lockedHorizon                                    string
+	find, replay, probe, insert, claim, claimInLane, claimWithin, complete string
+	horizon, lockedHorizon                                                 string
 	// These two also store the request, as $8.
 	insertRequest, completeRequest string
 	limit                          string
@@ -67,6 +67,7 @@ func statementsFor(d store.Schema, config Config) statements {
 		address = unless + `ctid::text, current_setting('role')`
 	)
 	s.claim = d.SQL(into + `) VALUES (` + values + `CASE WHEN ` + strings.TrimPrefix(s.limit, "SELECT ") + ` <> '' THEN $7::bigint END)` + address)
+	s.claimInLane = d.SQL(into + `) VALUES (` + values + `$7::bigint)` + address)
 	// A caller's transaction gets only the limit on this wait, and its own one back.
 	s.claimWithin = d.SQL(fmt.Sprintf(`WITH wait AS MATERIALIZED (SELECT current_setting('lock_timeout') AS before, set_config('lock_timeout', '%d', true)) `, store.Milliseconds(config.LockWait)) +
 		into + `) SELECT ` + values + `$7::bigint FROM wait` + address + `, set_config('lock_timeout', (SELECT before FROM wait), true)`)

@@ -14,6 +14,8 @@ import (
 // load drives a system and keeps what it measured.
 type load struct {
 	doers []doer
+	// hot sends every debit to one account.
+	hot bool
 	// taken is what was acknowledged, by account.
 	taken [accounts]int64
 	// rates are in operations a second, and latencies in milliseconds.
@@ -36,6 +38,9 @@ func (l *load) round(ctx context.Context, counts bool) (err error) {
 			var failure error
 			for sent := time.Now(); failure == nil && sent.Sub(start) < *duration; {
 				d := debit{Account: mathrand.Int64N(accounts), Amount: 1 + mathrand.Int64N(100)}
+				if l.hot {
+					d.Account = 0
+				}
 				failure = do(ctx, rand.Text(), d)
 				answered := time.Now()
 				taken[d.Account] += d.Amount

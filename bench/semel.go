@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"encoding/json"
 	"net/http"
+	"strconv"
 
 	"github.com/semel-go/semel"
 	"github.com/semel-go/semel/semelhttp"
@@ -34,19 +35,26 @@ func openLedger(ctx context.Context, s *system, open opener, database string, st
 		SELECT created, key, 'debit', 'local', 'applied', fingerprint, result FROM old`)
 }
 
-func startOperation[Tx any](open opener, handler func(context.Context, Tx, debit) (balance, error)) starter {
+func startOperation[Tx any](open opener, handler func(context.Context, Tx, debit) (balance, error), options ...func(*semel.Operation[debit, balance])) starter {
 	return func(ctx context.Context, s *system, database string, stored int) error {
 		ledger, err := openLedger(ctx, s, open, database, stored)
 		if err != nil {
 			return err
 		}
 		op := semel.Define(ledger, purpose, handler)
+		for _, set := range options {
+			set(op)
+		}
 		s.share(func(ctx context.Context, key string, d debit) error {
 			_, _, err := op.Do(ctx, caller, key, d)
 			return err
 		})
 		return nil
 	}
+}
+
+func inLanes(op *semel.Operation[debit, balance]) {
+	op.Lane = func(d debit) string { return strconv.FormatInt(d.Account, 10) }
 }
 
 func middlewareHandler(ctx context.Context, s *system, database string, stored int) (http.Handler, error) {

@@ -31,6 +31,7 @@ type setting struct {
 	callers    int
 	stored     int
 	postgres   bool
+	hot        bool
 	protocol   protocol
 	contenders []contender
 }
@@ -49,6 +50,8 @@ var (
 	onPostgres = []contender{
 		{name: "Semel, *sql.Tx", start: startOperation(postgres.Open, debitIn)},
 		{name: "Semel, pgx.Tx", start: startOperation(postgres.Open, debitInPgx)},
+		{name: "Semel, lanes, *sql.Tx", start: startOperation(postgres.Open, debitIn, inLanes)},
+		{name: "Semel, lanes, pgx.Tx", start: startOperation(postgres.Open, debitInPgx, inLanes)},
 		{name: "Semel, foreign *sql.DB", start: startOperation(openForeign, debitIn)},
 		{name: "by hand", start: startByHandPgx},
 		{name: "DBOS", start: startDBOSPostgres(oneTransaction)},
@@ -63,6 +66,7 @@ var settings = []setting{
 	{name: "SQLite, HTTP, 64 connections, 1M receipts", callers: 64, stored: 1_000_000, protocol: overHTTP, contenders: []contender{semelCmd, byHandWeb}},
 	{name: "SQLite, MCP, 64 callers", callers: 64, protocol: overMCP, contenders: []contender{semelCmd, semelMCP, byHandMCP}},
 	{name: "PostgreSQL, Go API, 64 callers", callers: 64, postgres: true, contenders: onPostgres},
+	{name: "PostgreSQL, Go API, 64 callers, one row", callers: 64, postgres: true, hot: true, contenders: onPostgres},
 	{name: "SQLite, tasks of 4 calls, 64 at once", callers: 64, contenders: tasksOnSQLite},
 	{name: "PostgreSQL, tasks of 4 calls, 64 at once", callers: 64, postgres: true, contenders: tasksOnPostgres},
 }
@@ -86,7 +90,7 @@ func (s setting) compare(ctx context.Context, wanted *regexp.Regexp, create func
 		if !wanted.MatchString(c.name) {
 			continue
 		}
-		e := &entrant{contender: c, system: system{protocol: s.protocol}}
+		e := &entrant{contender: c, system: system{protocol: s.protocol}, load: load{hot: s.hot}}
 		entrants = append(entrants, e)
 		defer func() { err = errors.Join(err, e.close()) }()
 		database, err := create()

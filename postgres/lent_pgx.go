@@ -96,6 +96,7 @@ func (t *lentPgx) Conn() *pgx.Conn {
 	defer t.loan.mu.Unlock()
 	if !t.loan.returned {
 		t.loan.exposed = true
+		t.loan.expose()
 	}
 	return t.Tx.Conn()
 }
@@ -110,6 +111,7 @@ func (t *lentPgx) LargeObjects() pgx.LargeObjects {
 		return pgx.FailedBatchResults(batch, pgx.ErrTxClosed).Tx().LargeObjects()
 	}
 	t.loan.objects = true
+	t.loan.expose()
 	return t.Tx.LargeObjects()
 }
 

@@ -28,6 +28,8 @@ type loan struct {
 	objects bool
 	// rows are those of the handler's last query through pgx.Tx.
 	rows pgx.Rows
+	// inLane is the connection, if neighbours share its transaction.
+	inLane *pgx.Conn
 }
 
 func (t *transaction) Lend(into any) bool {
@@ -81,6 +83,10 @@ func (l *loan) admit(script string) error {
 	if l.returned {
 		return pgx.ErrTxClosed
 	}
+	if l.inLane != nil && !fitsLane(script) {
+		l.refusal = leftLane(store.ErrNoLane)
+		return l.refusal
+	}
 	if l.rows != nil {
 		l.noteLocked(l.rows.Err())
 	}
@@ -115,5 +121,16 @@ func (l *loan) noteLocked(err error) {
 	}
 	if e := store.Classify(err); e.Class == store.Retry {
 		l.refusal = e
+	} else if e.Class == store.LockWait && l.inLane != nil { // A lane's waits are short.
+		l.refusal = leftLane(err)
+	}
+}
+
+// expose is called, under the lock, before the handler gets something that cannot be watched. In
+// a lane it gets that closed, since it could end its neighbours' transaction.
+func (l *loan) expose() {
+	if l.inLane != nil {
+		l.refusal = leftLane(store.ErrNoLane)
+		_ = l.inLane.Close(context.Background())
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"sync/atomic"
 	"time"
 
@@ -49,7 +50,10 @@ func Open(url string) (*sql.DB, error) {
 func OpenPool(pool *pgxpool.Pool) *sql.DB { return open(pool, func() {}) }
 
 func open(pool *pgxpool.Pool, closePool func()) *sql.DB {
-	db := sql.OpenDB(&database{base: stdlib.GetPoolConnector(pool), closePool: closePool})
+	db := sql.OpenDB(&database{
+		base: stdlib.GetPoolConnector(pool), closePool: closePool,
+		lanes: lanes{count: max(1, int(pool.Config().MaxConns)/connectionsPerLane), seed: maphash.MakeSeed(), limits: laneLimits},
+	})
 	db.SetMaxIdleConns(0) // Idle connections belong in pgx's pool.
 	return db
 }
@@ -60,6 +64,7 @@ type database struct {
 	closePool func()
 	// waiting counts the transactions that wait for a connection.
 	waiting atomic.Int64
+	lanes   lanes
 }
 
 func (d *database) Connect(ctx context.Context) (driver.Conn, error) {

@@ -32,6 +32,8 @@ var isolations = map[sql.IsolationLevel]pgx.TxIsoLevel{
 	sql.LevelRepeatableRead: pgx.RepeatableRead, sql.LevelSnapshot: pgx.RepeatableRead, sql.LevelSerializable: pgx.Serializable,
 }
 
+func (tuned) HasLanes() bool { return true }
+
 func (s tuned) Begin(ctx context.Context, opts store.Options, first ...*store.Statement) (store.Tx, error) {
 	level, known := isolations[opts.Isolation]
 	if !known {
@@ -40,6 +42,9 @@ func (s tuned) Begin(ctx context.Context, opts store.Options, first ...*store.St
 	options := pgx.TxOptions{IsoLevel: level}
 	if opts.ReadOnly {
 		options = pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}
+	}
+	if opts.Lane != "" {
+		return s.laneFor(opts, options).join(ctx, opts, first)
 	}
 	t, err := s.acquire(ctx)
 	if err != nil {

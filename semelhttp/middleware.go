@@ -21,6 +21,8 @@ import (
 type Options struct {
 	// Isolation is the transaction's level on PostgreSQL; zero is the database's default.
 	Isolation sql.IsolationLevel
+	// Lane is semel.Operation.Lane. It must not read the request's body.
+	Lane func(*http.Request) string
 	// Headers lists the request headers that the handler reads, beside Content-Type, If-Match
 	// and If-None-Match. A repeat that differs in one of them is a mismatch.
 	Headers []string
@@ -44,6 +46,9 @@ func (rc *Receiver) Middleware(purpose string, options Options) func(http.Handle
 		return x.run(ctx, tx)
 	})
 	op.Isolation = options.Isolation
+	if options.Lane != nil {
+		op.Lane = func(x *exchange) string { return options.Lane(x.request) }
+	}
 	rc.purposes.Store(purpose, true)
 	return func(next http.Handler) http.Handler {
 		writes := rc.serveWrites(purpose, func(w http.ResponseWriter, r *http.Request, in write) (err error) {

@@ -72,6 +72,8 @@ type Limits struct {
 	// A group stops taking members at this Size or Age, which bound its first member's wait.
 	Size int
 	Age  time.Duration
+	// Gated keeps a group to the members that were in line when it opened.
+	Gated bool
 }
 
 // ErrClosed refuses work after Close.
@@ -152,7 +154,7 @@ func (q *Queue) pass(open *group) bool {
 		return false
 	}
 	next := front.Value.(*Member)
-	if open != nil && next.ask.Mode != Shared {
+	if open != nil && (next.ask.Mode != Shared || q.limits.Gated && next.arrived.After(open.opened)) {
 		return false
 	}
 	q.line.Remove(front)

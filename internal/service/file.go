@@ -41,6 +41,7 @@ type Operation struct {
 	Params      []*Param
 	steps       []*step
 	isolation   string
+	lane        source
 }
 
 // Caller is who may call, and what.
@@ -156,7 +157,7 @@ func (f *File) readOperations(n *yaml.Node, writes bool) error {
 		if len(op.steps) == 0 {
 			return mistakeAt(key, "%q has no steps", op.Name)
 		}
-		return nil
+		return op.checkLane()
 	})
 }
 
@@ -185,6 +186,7 @@ func (op *Operation) read(n *yaml.Node) error {
 	}
 	if op.Writes {
 		known["isolation"] = func(n *yaml.Node) (err error) { op.isolation, err = readIsolation(n); return err }
+		known["lane"] = op.lane.read("lane")
 	}
 	return readFields(n, fmt.Sprintf("%q", op.Name), known)
 }

@@ -78,7 +78,7 @@ func Start(ctx context.Context, f *File, db *sql.DB, config semel.Config) (*Serv
 			s.writes[op] = semel.Define(s.Ledger, op.Name, func(ctx context.Context, tx store.Tx, r Request) ([]byte, error) {
 				return r.run(ctx, tx)
 			})
-			s.writes[op].Isolation = isolations[op.isolation]
+			s.writes[op].Isolation, s.writes[op].Lane = isolations[op.isolation], op.laneOf()
 		}
 	}
 	return s, nil

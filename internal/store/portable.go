@@ -23,6 +23,8 @@ func (p *portable) Dialect() *Dialect { return p.dialect }
 
 func (p *portable) Exclusive() bool { return false }
 
+func (p *portable) HasLanes() bool { return false }
+
 func (p *portable) Begin(ctx context.Context, opts Options, first ...*Statement) (Tx, error) {
 	conn, err := p.db.Conn(ctx)
 	if err != nil {

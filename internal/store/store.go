@@ -6,6 +6,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"time"
 )
 
 // Store is one database. It is safe for concurrent use.
@@ -22,6 +23,8 @@ type Store interface {
 	// Exclusive reports that a transaction from Begin excludes every other writer,
 	// cannot be committed through its lent handle, and starts with Savepoint set.
 	Exclusive() bool
+	// HasLanes reports that Begin takes Options.Lane.
+	HasLanes() bool
 }
 
 // Session is the use of a transaction, without the power to end it.
@@ -67,6 +70,10 @@ type Options struct {
 	ReadOnly bool
 	// Solo keeps the transaction out of shared commits, where a neighbour can fail it.
 	Solo bool
+	// Lane puts the transaction in a shared commit with others of that name. The lane sets the
+	// Limits, with Idle as the first.
+	Lane string
+	Idle time.Duration
 	// Background work waits its turn without costing anybody else theirs.
 	Background bool
 	// Migration lifts the limit on the transaction's length.
@@ -112,6 +119,8 @@ var (
 	ErrUnchanged = errors.New("the statement changed no row")
 	// ErrNotTransaction is Join's refusal of a handle.
 	ErrNotTransaction = errors.New("not a transaction that can be joined: pass the *sql.Tx itself or, on package postgres, a pgx.Tx")
+	// ErrNoLane comes with the class Retry, for a handler that cannot share its transaction.
+	ErrNoLane = errors.New("the handler changes settings, runs more than queries and writes of rows, or takes the connection")
 	// ErrEscaped reports a transaction that ended while its handle was lent. Only the
 	// database can tell whether that was by a commit.
 	ErrEscaped = errors.New("the transaction ended before the handler returned")

@@ -1,0 +1,138 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/semel-go/semel/internal/group"
+	"github.com/semel-go/semel/internal/sqltext"
+	"github.com/semel-go/semel/internal/store"
+)
+
+// member is an operation's turn in a lane. Whatever goes wrong that may be the lane's doing is
+// of class Retry, so that the operation gets its answer from a transaction of its own.
+type member struct {
+	*transaction
+	group *shared
+	turn  *group.Member
+}
+
+func (l *lane) join(ctx context.Context, opts store.Options, first []*store.Statement) (store.Tx, error) {
+	turn, err := l.queue.Take(ctx, group.Ask{})
+	if err != nil {
+		return nil, err
+	}
+	if err := turn.Acquire(); err != nil {
+		return nil, leftLane(err)
+	}
+	g := l.open
+	entering := l.enter(ctx, opts.Idle, first)
+	m := &member{&transaction{session: g.session, pinned: g.pinned, conn: g.conn, wire: g.wire}, g, turn}
+	if entering == nil {
+		m.inLane, g.conn.owner = g.wire, m.transaction
+	}
+	if _ = turn.Release(nil); entering != nil { // A turn that has ended shows at the next use.
+		_ = turn.Rollback()
+		return nil, leftLane(entering)
+	}
+	return m, nil
+}
+
+func (m *member) Send(ctx context.Context, statements ...*store.Statement) error {
+	for _, s := range statements {
+		if err := m.admit(s.SQL); err != nil {
+			return err
+		}
+	}
+	return m.note(m.session.Send(ctx, statements...))
+}
+
+func (m *member) CheckDeferred(ctx context.Context) error {
+	return m.note(m.session.CheckDeferred(ctx))
+}
+
+// A member's deferred checks run at its end, or a neighbour's write could satisfy them. Nothing
+// brings back each constraint's own mode, so the next member has them all deferred.
+var checkDeferred = []*store.Statement{{SQL: store.CheckConstraints}, {SQL: "SET CONSTRAINTS ALL DEFERRED"}}
+
+func (m *member) Commit(ctx context.Context, last ...*store.Statement) error {
+	err := m.takeBack()
+	if err == nil && m.wire.PgConn().IsBusy() {
+		err = errUnread
+	}
+	now := max(0, len(last)-1)
+	if len(last) == 0 || last[0].SQL != store.Undo {
+		if last = slices.Concat(checkDeferred, last); now > 0 || m.status() == failed {
+			now += len(checkDeferred)
+		}
+	}
+	if err == nil && now > 0 { // What follows an undo or a change of role may not be prepared before it.
+		batch := &pgx.Batch{}
+		for _, s := range last[:now] {
+			queue(batch, new(*s))
+		}
+		err = m.note(m.wire.SendBatch(ctx, batch).Close())
+	}
+	if err != nil {
+		return errors.Join(m.Rollback(), err)
+	}
+	if err := m.leave(last[now:]); err != nil {
+		return err
+	}
+	if err := m.turn.Commit(); err != nil {
+		if errors.Is(err, store.Unclear) {
+			return err
+		}
+		return leftLane(err)
+	}
+	m.Committed()
+	return nil
+}
+
+func (m *member) Rollback() error {
+	if m.ended {
+		return nil
+	}
+	refusal := m.takeBack()
+	if err := m.leave(nil); err != nil {
+		return errors.Join(err, refusal)
+	}
+	if err := m.turn.Rollback(); err != nil {
+		return err
+	}
+	if errors.Is(refusal, store.Retry) {
+		return refusal
+	}
+	return nil
+}
+
+// leave hands the connection back to the lane or, if that has given it up, to the pool.
+func (m *member) leave(tail []*store.Statement) error {
+	m.ended = true
+	if err := m.turn.Acquire(); err != nil {
+		_ = m.wire.Close(context.Background())
+		m.release()
+		return leftLane(err)
+	}
+	m.conn.owner, m.group.working, m.group.tail = nil, false, tail
+	_ = m.turn.Release(nil) // A turn that has ended shows at the next use.
+	return nil
+}
+
+var laneVerbs = []string{"SELECT", "INSERT", "UPDATE", "DELETE", "MERGE", "WITH", "VALUES", "TABLE", "(", "SAVEPOINT", "RELEASE", "ROLLBACK"}
+
+// fitsLane reports a script that visibly leaves nothing in its transaction but rows and locks.
+func fitsLane(script string) bool {
+	s, starts := store.Postgres.Scan(script), true
+	for token := s.Next(); token.Kind != sqltext.End; token = s.Next() {
+		ends := token.Is(";")
+		if starts && !ends && !slices.ContainsFunc(laneVerbs, token.Is) || token.Is("set_config") || token.Is(`"set_config"`) {
+			return false
+		}
+		starts = ends
+	}
+	return true
+}

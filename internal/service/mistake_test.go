@@ -47,6 +47,7 @@ func checkMistakes(t *testing.T, database func(*testing.T) testdb.Database, mist
 func TestMistakesOfForm(t *testing.T) {
 	t.Parallel()
 	checkMistakes(t, servertest.Database, []mistake{
+		{"lane of no parameter", "    params:", "    lane: ib\n    params:", 6, `"edit" has no parameter "ib"`},
 		{"empty", sound, "# nothing\n", 0, "the file is empty"},
 		{"too large", "reads:", strings.Repeat("\n", 4<<20) + "reads:", 0, "larger than"},
 		{"not UTF-8", "'one'", "'caf\xe9'", 0, "UTF-8"},

@@ -70,3 +70,26 @@ reads:
 	r.gives("loose", `{}`, `{"level":"read committed"}`)
 	r.gives("look", `{}`, `{"level":"repeatable read"}`)
 }
+
+func TestPostgresLane(t *testing.T) {
+	t.Parallel()
+	r := run(t, servertest.Postgres(t), `
+migrations:
+  - CREATE TABLE parents (id BIGINT PRIMARY KEY)
+  - CREATE TABLE children (parent BIGINT REFERENCES parents DEFERRABLE INITIALLY DEFERRED)
+writes:
+  plain: {steps: &wait [{sql: SELECT current_setting('lock_timeout') AS wait}]}
+  mine: {lane: caller, steps: *wait}
+  adopt:
+    lane: :id
+    params: {id: {type: integer}, parent: {type: integer}}
+    steps:
+      - sql: INSERT INTO children VALUES (:parent)
+      - sql: INSERT INTO parents VALUES (:id) RETURNING current_setting('lock_timeout') AS wait
+`)
+	// Only a lane waits so briefly for a lock.
+	r.gives("plain", `{}`, `{"wait":"10s"}`)
+	r.gives("mine", `{}`, `{"wait":"250ms"}`)
+	r.gives("adopt", `{"id":1,"parent":1}`, `{"wait":"250ms"}`)
+	r.rejects("adopt", `{"id":2,"parent":3}`, "constraint_violation")
+}

@@ -43,10 +43,10 @@ var bugs = []bug{
 	{"a rejection that keeps its writes", "result.go", "!rejection.KeepWrites}", "!rejection.KeepWrites && !BUG}", "effect without a receipt|sent without a commit|false final answer"},
 	{"no fingerprint", "request.go", "case !bytes.Equal(r.fingerprint, req.fingerprint):", "case !bytes.Equal(r.fingerprint, req.fingerprint) && !BUG:", "another request got the answer"},
 	{"no horizon", "claim.go", "*forgotten = date <= row.Int(0)", "*forgotten = date <= row.Int(0) && !BUG", "second effect|false final answer"},
-	{"a seal that only looks", "ledger.go", "	receipt, _, err := l.run(ctx, &request{scope: scope, closeAs: Sealed})", `	if r, err := l.Lookup(ctx, scope); BUG && err == nil && r.Outcome == Absent {
+	{"a seal that only looks", "ledger.go", "	receipt, _, err := l.run(", `	if r, err := l.Lookup(ctx, scope); BUG && err == nil && r.Outcome == Absent {
 		return Receipt{Scope: scope, Outcome: Sealed}, nil
 	}
-	receipt, _, err := l.run(ctx, &request{scope: scope, closeAs: Sealed})`, "false final answer"},
+	receipt, _, err := l.run(`, "false final answer"},
 	{"absent taken as final", "runner/settle.go", "case outcome == Sealed:", "case outcome == Sealed, BUG:", "false final answer"},
 	{"a new key on retry", "runner/attempt.go", "	err = r.guard(c.Tool,", "	if BUG && c.doubt {\n		attempt.Key += \"-again\"\n	}\n	err = r.guard(c.Tool,", "second effect|false final answer"},
 	{"an unsafe call sent again", "runner/call.go", "case !c.doubt, kind == ReadOnly,", "case BUG && kind == Unsafe, !c.doubt, kind == ReadOnly,", "second effect"},

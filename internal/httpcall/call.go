@@ -91,7 +91,23 @@ func (r *Run) Do(ctx context.Context, q Request) (Report, error) {
 		return Report{}, errors.New("this id was first used with fewer headers; nothing was sent")
 	}
 	r.define(q, header)
-	return r.report(ctx, r.play(ctx, q))
+	if err = r.play(ctx, q); err == nil && record.Key != "" {
+		err = r.outliveDeadline(ctx, q)
+	}
+	return r.report(ctx, err)
+}
+
+// outliveDeadline follows a run that stored the id and no call. Under that run's deadline, the
+// call may have stopped before its first attempt.
+func (r *Run) outliveDeadline(ctx context.Context, q Request) error {
+	_, c, err := r.take(ctx)
+	if err != nil || c.State != runner.Parked || c.Attempts > 0 {
+		return err
+	}
+	if err := r.grant(ctx, c); err != nil {
+		return err
+	}
+	return r.play(ctx, q)
 }
 
 func (r *Run) begin(ctx context.Context) (context.Context, context.CancelFunc) {

@@ -40,7 +40,7 @@ func (r *Run) report(ctx context.Context, obstacle error) (Report, error) {
 		return Report{}, err
 	case len(record.Calls) > 0:
 		report.Call = record.Calls[0]
-	case record.Status != runner.Running: // It was cancelled, or its deadline passed, before it stored its call.
+	case record.Final: // It was cancelled before it stored its call.
 		report.State = runner.Done
 	}
 	if held(record) { // What is unsent now may be applied in a moment.

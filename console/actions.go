@@ -65,7 +65,7 @@ type confirmation struct {
 }
 
 var errReadOnly = &problem{http.StatusForbidden, "The console is read-only", "It has no name for you to record with an action. " +
-	"Whoever runs it can allow actions by setting Operator in its configuration."}
+	"Whoever runs it can allow actions with semel console --operator, or with Config.Operator in Go."}
 
 func (v *visit) confirm(ctx context.Context) (view, error) {
 	a, known := actions[v.Query.Get("do")]

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -26,18 +25,13 @@ type decisionFlags struct {
 func (f *decisionFlags) addTo(cmd *cobra.Command) {
 	f.send = defaultSend
 	f.subjectFlags.addTo(cmd)
-	cmd.Flags().StringVar(&f.decision.By, "by", "", "who decides (default: your user name)")
-	cmd.Flags().StringVar(&f.decision.Reason, "reason", "", "why, for the record (required for a decision)")
+	addDecision(cmd, &f.decision)
 }
 
 func (f *decisionFlags) check(cmd *cobra.Command, args []string) (err error) {
-	if err := f.subjectFlags.check(cmd, args); err != nil {
+	if err := cmp.Or(f.subjectFlags.check(cmd, args), checkDecision(cmd, &f.decision)); err != nil {
 		return err
 	}
-	if strings.TrimSpace(f.decision.Reason) == "" {
-		return fmt.Errorf("%s needs --reason, which is recorded with the decision", cmd.Name())
-	}
-	f.decision.By = cmp.Or(f.decision.By, userName())
 	f.run, err = f.send.run()
 	return err
 }

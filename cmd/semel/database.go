@@ -29,6 +29,19 @@ func (f *databaseFlags) addTo(cmd *cobra.Command, fallback string) {
 	f.addSchemaTo(cmd)
 }
 
+// addExistingTo is addTo for a command that uses openExisting.
+func (f *databaseFlags) addExistingTo(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.db, "db", "", "SQLite file or postgres:// URL (required)")
+	f.addSchemaTo(cmd)
+}
+
+func (f *databaseFlags) require(cmd *cobra.Command) error {
+	if f.db == "" {
+		return fmt.Errorf("%s needs --db", cmd.Name())
+	}
+	return nil
+}
+
 func (f *databaseFlags) addSchemaTo(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.schema, "schema", "", "PostgreSQL schema of Semel's own tables (default: by the search path)")
 }

@@ -47,10 +47,13 @@ func main() {
 		Use:           "semel",
 		Short:         "Semel makes writes safe to retry",
 		Example:       "  semel serve inventory.yaml",
+		Version:       thisBuild().Version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(serveCommand(), callCommand(), callsCommand(), migrateCommand(), checkCommand(), explainCommand())
+	root.AddCommand(serveCommand(), callCommand(), callsCommand(), receiptsCommand(), consoleCommand(), backupCommand(),
+		migrateCommand(), checkCommand(), explainCommand(), versionCommand())
+	addCompletion(root)
 
 	// By the time the command hears of a signal, a second one ends the process at once.
 	ctx, cancel := context.WithCancel(context.Background())

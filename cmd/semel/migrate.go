@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -21,10 +22,7 @@ func migrateCommand() *cobra.Command {
 		Example: `  semel migrate --db postgres://owner@localhost/shop --schema semel
   semel migrate --db postgres:// --print > migrations/0007_semel.sql`,
 		Args: func(cmd *cobra.Command, args []string) error {
-			if flags.db == "" {
-				return errors.New("migrate needs --db")
-			}
-			return cobra.NoArgs(cmd, args)
+			return cmp.Or(flags.require(cmd), cobra.NoArgs(cmd, args))
 		},
 		RunE: action(func(cmd *cobra.Command, _ []string) error {
 			if printOnly {

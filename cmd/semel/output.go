@@ -84,6 +84,21 @@ func (t table) String() string {
 	return p.String()
 }
 
+// progress tells of long work once a second, so short work says nothing.
+type progress struct {
+	out  io.Writer
+	last time.Time
+}
+
+func startProgress(out io.Writer) *progress { return &progress{out, time.Now()} }
+
+func (p *progress) report(format string, args ...any) {
+	if time.Since(p.last) >= time.Second {
+		p.last = time.Now()
+		fmt.Fprintf(p.out, format+"\n", args...)
+	}
+}
+
 // timeText returns a time as tables show it, or "" for none.
 func timeText(t time.Time) string {
 	if t.IsZero() {

@@ -20,6 +20,8 @@ import (
 
 const inventory = "../../examples/inventory/inventory.yaml"
 
+const builtVersion = "v1.2.3-test"
+
 // binary is the command as users build it.
 var binary string
 
@@ -31,7 +33,7 @@ func TestMain(m *testing.M) {
 	binary = filepath.Join(folder, "semel")
 	info, _ := debug.ReadBuildInfo()
 	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-	if out, err := exec.Command("go", "build", fmt.Sprint("-race=", race), "-buildvcs=false", "-o", binary, ".").CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", "build", fmt.Sprint("-race=", race), "-buildvcs=false", "-ldflags=-X main.version="+builtVersion, "-o", binary, ".").CombinedOutput(); err != nil {
 		panic(fmt.Sprintf("building the command: %v\n%s", err, out))
 	}
 	testdb.Main(servertest.Twice{M: m, After: func() { _ = os.RemoveAll(folder) }})

@@ -79,16 +79,22 @@ func forms(name string) []string {
 	return []string{name, tidy}
 }
 
+// ParseAge reads whole days, such as 7d, or a duration that is not negative.
+func ParseAge(text string) (age time.Duration, ok bool) {
+	if days, err := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); err == nil && strings.HasSuffix(text, "d") {
+		return time.Duration(days) * 24 * time.Hour, true
+	}
+	age, err := time.ParseDuration(text)
+	return age, err == nil && age >= 0
+}
+
 // ParseTime reads a time in RFC 3339, a date with or without a time of day in UTC, or an age
 // such as 90m or 7d. Empty text is the zero time.
 func ParseTime(text string, now time.Time) (time.Time, error) {
 	if text = strings.TrimSpace(text); text == "" {
 		return time.Time{}, nil
 	}
-	if days, err := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); err == nil && strings.HasSuffix(text, "d") {
-		return now.AddDate(0, 0, -int(days)), nil
-	}
-	if age, err := time.ParseDuration(text); err == nil && age >= 0 {
+	if age, ok := ParseAge(text); ok {
 		return now.Add(-age), nil
 	}
 	stamp := strings.Replace(strings.TrimSuffix(strings.ToUpper(text), " UTC"), " ", "T", 1)

@@ -134,9 +134,25 @@ func (l *Ledger) List(ctx context.Context, f Filter) (page Page[Receipt], err er
 	if full {
 		page.Next, page.Partial = last.encode(), false
 	} else if page.Partial {
-		page.Next = position{Time: floor}.encode()
+		page.Next, page.Partial = position{Time: floor}.encode(), len(page.Rows) < limit
 	}
 	return page, err
+}
+
+// ListAll is List that reads window after window, so its page is never Partial. progress is
+// told how many receipts it has passed.
+func (l *Ledger) ListAll(ctx context.Context, f Filter, progress func(read int64)) (Page[Receipt], error) {
+	var rows []Receipt
+	for read := l.Window; ; read += l.Window {
+		page, err := l.List(ctx, f)
+		if rows = append(rows, page.Rows...); err != nil || !page.Partial {
+			page.Rows = rows
+			return page, err
+		}
+		limit, _ := pageSize(f.Limit) // List has checked it.
+		f.After, f.Limit = page.Next, limit-len(page.Rows)
+		progress(read)
+	}
 }
 
 func scanReceipt(r store.Row) Receipt {

@@ -1,6 +1,7 @@
 package inspect_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -62,6 +63,7 @@ func TestReceiptsAreListedOnceEach(t *testing.T) {
 			{inspect.Filter{Key: "07", Caller: "caller 0"}, func(int) bool { return false }, false},
 			{inspect.Filter{Purpose: "pay", Limit: 3}, func(int) bool { return true }, false},
 			{inspect.Filter{Caller: "caller 1"}, func(i int) bool { return i%3 == 1 }, true},
+			{inspect.Filter{Caller: "caller 2", Limit: 4}, func(i int) bool { return i%3 == 2 }, true},
 			{inspect.Filter{Caller: "' OR 1=1 --"}, func(int) bool { return false }, true},
 			{inspect.Filter{Outcome: semel.Rejected}, func(i int) bool { return i%29 == 0 }, true},
 			{inspect.Filter{Since: s.start.Add(time.Minute), Until: s.start.Add(3 * time.Minute), Limit: 3}, func(i int) bool { return i >= 5 && i < 15 }, false},
@@ -73,6 +75,14 @@ func TestReceiptsAreListedOnceEach(t *testing.T) {
 			}, func(r inspect.Receipt) string { return r.Key })
 			equal(t, fmt.Sprintf("%+v", c.Filter), keys, countdown(c.wanted))
 			equal(t, fmt.Sprintf("partial pages of %+v", c.Filter), partial > 0, c.partial)
+			windows := 0
+			keys, partial = walk(t, func(after string) (inspect.Page[inspect.Receipt], error) {
+				c.After = after
+				page, err := s.ListAll(t.Context(), c.Filter, func(int64) { windows++ })
+				equal(t, "a page is full or the last", page.Next == "" || len(page.Rows) == cmp.Or(c.Limit, 50), true)
+				return page, err
+			}, func(r inspect.Receipt) string { return r.Key })
+			equal(t, fmt.Sprintf("all of %+v", c.Filter), []any{keys, partial, windows > 0}, []any{countdown(c.wanted), 0, c.partial})
 		}
 		for _, f := range []inspect.Filter{{Key: "a\x00"}, {Caller: "\xff"}, {Outcome: "done"}, {After: "?"}, {Limit: 1001}} {
 			_, err := s.List(t.Context(), f)

@@ -1,15 +1,19 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"text/tabwriter"
 	"time"
 
@@ -70,7 +74,13 @@ func (s setting) measureConsole(ctx context.Context) (err error) {
 		return err
 	}
 	fmt.Printf("\n%s\n", s.name)
-	if err := v.timePages(); err != nil {
+	if err := printSizes(ctx, e.audit, s.postgres); err != nil {
+		return err
+	}
+	if err := timeEach("page", v.pages, v.view); err != nil {
+		return err
+	}
+	if err := timeCommands(ctx, dir, database, stopped.Key, stopped.Calls[0].Key); err != nil {
 		return err
 	}
 	if err := e.dial(s.callers); err != nil {
@@ -106,21 +116,72 @@ func (v *viewer) view(page string) (float64, error) {
 	return time.Since(start).Seconds() * 1000, nil
 }
 
-func (v *viewer) timePages() error {
+// timeEach prints a table of what run, which returns milliseconds, says of each name.
+func timeEach(heading string, names []string, run func(name string) (float64, error)) error {
 	w := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
-	fmt.Fprintln(w, "page\tfirst ms\tmedian ms\tslowest ms\t")
-	for _, page := range v.pages {
+	fmt.Fprintln(w, heading+"\tfirst ms\tmedian ms\tslowest ms\t")
+	for _, name := range names {
 		times := make([]float64, *rounds+1)
 		for i := range times {
 			var err error
-			if times[i], err = v.view(page); err != nil {
+			if times[i], err = run(name); err != nil {
 				return err
 			}
 		}
 		first := times[0]
-		fmt.Fprintf(w, "/%.40s\t%.1f\t%.1f\t%.1f\t\n", page, first, quantile(times, 0.5), slices.Max(times))
+		fmt.Fprintf(w, "%.50s\t%.1f\t%.1f\t%.1f\t\n", cmp.Or(name, "(overview)"), first, quantile(times, 0.5), slices.Max(times))
 	}
 	return w.Flush()
+}
+
+// partialSearch is the one command of timeCommands that ends with a code, 5.
+const partialSearch = "receipts list --caller nobody"
+
+// timeCommands times each list and show command as a process, from its start to its end.
+func timeCommands(ctx context.Context, dir, database, task, call string) error {
+	binary := filepath.Join(dir, "semel")
+	if out, err := exec.CommandContext(ctx, "go", "build", "-C", "..", "-o", binary, "./cmd/semel").CombinedOutput(); err != nil {
+		return fmt.Errorf("%w: %s", err, out)
+	}
+	listed, err := exec.CommandContext(ctx, binary, "receipts", "list", "--until", "12h", "--limit", "1", "--db", database).Output()
+	rows := strings.Split(string(listed), "\n")
+	if err != nil || len(rows) < 3 {
+		return errors.Join(errors.New("no receipt was listed"), err)
+	}
+	return timeEach("command", []string{
+		"receipts list", "receipts list --limit 1000 --json", "receipts list --caller tenant-7", "receipts list --outcome rejected --until 12h",
+		"receipts list --key nothing", partialSearch, partialSearch + " --search-all",
+		"receipts show " + strings.Fields(rows[1])[0], "receipts show nothing --caller local --purpose debit",
+		"calls list", "calls list --limit 1000 --json", "calls list --stuck", "calls list --owner nobody", "calls list --state sending",
+		"calls list --tasks", "calls list --tasks --task-id nothing", "calls show " + call, "calls show " + task,
+	}, func(line string) (float64, error) {
+		args, code := strings.Fields(line), 0
+		if line == partialSearch {
+			code = 5
+		}
+		args = append(args, map[string]string{"receipts": "--db", "calls": "--journal"}[args[0]], database)
+		cmd, start := exec.CommandContext(ctx, binary, args...), time.Now()
+		if out, err := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != code {
+			return 0, errors.Join(fmt.Errorf("semel %s did not end with %d: %s", line, code, out), err)
+		}
+		return time.Since(start).Seconds() * 1000, nil
+	})
+}
+
+// printSizes prints what a row of each table takes on disk, with its indexes.
+func printSizes(ctx context.Context, db *sql.DB, postgres bool) error {
+	size := `(SELECT sum(pgsize) FROM dbstat WHERE name IN (SELECT name FROM sqlite_schema WHERE tbl_name = '%[1]s'))`
+	if postgres {
+		size = `pg_total_relation_size('%[1]s')`
+	}
+	for _, table := range []string{"semel_receipts", "semel_calls", "semel_tasks"} {
+		var bytes int64
+		if err := db.QueryRowContext(ctx, fmt.Sprintf(`SELECT `+size+` / count(*) FROM %[1]s`, table)).Scan(&bytes); err != nil {
+			return err
+		}
+		fmt.Printf("%s: %d bytes a row\n", table, bytes)
+	}
+	return nil
 }
 
 // timeLoad alternates rounds with the console closed and rounds in which a page is loaded every

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"sync"
 
 	"github.com/semel-go/semel/internal/inspect"
 	"github.com/semel-go/semel/runner"
@@ -19,8 +20,9 @@ var files embed.FS
 //go:embed pages/style.css
 var style string
 
-// pages holds each page's template, joined with the layout and the shared parts.
-var pages = func() map[string]*template.Template {
+// pages holds each page's template, joined with the layout and the shared parts. Parsing
+// waits for the first page, since it would slow the start of every command.
+var pages = sync.OnceValue(func() map[string]*template.Template {
 	base := template.Must(template.New("").Funcs(template.FuncMap{
 		"style": func() template.CSS { return template.CSS(style) }, //nolint:gosec // It is embedded.
 		"text":  visible, "words": words, "payload": excerptOf, "number": number, "tidy": inspect.Tidy, "compact": compact, "span": span, "link": link,
@@ -33,11 +35,11 @@ var pages = func() map[string]*template.Template {
 		all[name] = template.Must(template.Must(base.Clone()).ParseFS(files, "pages/"+name+".html"))
 	}
 	return all
-}()
+})
 
 func render(w http.ResponseWriter, v *visit, page view) error {
 	var body bytes.Buffer
-	if err := pages[page.template].ExecuteTemplate(&body, "layout.html", struct {
+	if err := pages()[page.template].ExecuteTemplate(&body, "layout.html", struct {
 		*visit
 		view
 	}{v, page}); err != nil {

@@ -3,6 +3,7 @@ package main
 import (
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -48,4 +49,20 @@ func TestDocumentedServiceFile(t *testing.T) {
 	shop.Write("order", "k", `{"id":"a","item":"tea","quantity":2}`).Applied(`{"id":"a","cents":500}`)
 	shop.Get("/ops/orders").OK(`{"rows":[{"id":"a","cents":500}]}`)
 	p.With("Authorization", "Bearer two").Write("order", "k", `{}`).Refused(403, "forbidden")
+}
+
+func TestRunbookCommands(t *testing.T) {
+	t.Parallel()
+	s := shell{T: t, journal: servertest.SQLite(t)}
+	s.withReceipts()(0, "acme", "order-17", "reserved")
+	testdb.Exec(t, s.journal.Audit(t), `UPDATE semel_receipts SET purpose = 'reserve'`)
+	var script string
+	for _, start := range []string{"receipts show", "receipts seal", "backup"} {
+		script += quoted(t, "docs/runbook.md", "(?s)```sh\n(semel "+start+".*?)```")
+	}
+	sh := exec.CommandContext(t.Context(), "sh", "-ec", strings.ReplaceAll(script, "shop.db", s.journal.Address))
+	sh.Dir, sh.Env = t.TempDir(), append(os.Environ(), "PATH="+filepath.Dir(binary))
+	if out, err := sh.CombinedOutput(); err != nil || strings.Count(string(out), "order-17") != 2 || !strings.Contains(string(out), "sealed") {
+		t.Errorf("got %v:\n%s", err, out)
+	}
 }

@@ -46,14 +46,22 @@ type Config struct {
 	// MaxResult is the size in bytes of the largest result, rejection or stored request. Default 4 MiB.
 	MaxResult int
 
-	// Observe is called when an operation or a seal has ended. It must not block.
-	Observe func(context.Context, Event)
+	// Observer may be nil. Package semelotel has one.
+	Observer Observer
 	// Logger gets handlers' panics and failures of pruning. Default slog.Default().
 	Logger *slog.Logger
 }
 
-// Event describes an operation or a seal that has ended.
+// Observer follows operations and seals for telemetry. It must not block.
+type Observer interface {
+	// Observe is called as a request starts, with only its Scope and Seal set and before they
+	// are checked. It returns the request's context, and the function to call at its end.
+	Observe(context.Context, Event) (context.Context, func(Event))
+}
+
+// Event describes an operation or a seal.
 type Event struct {
+	Seal bool
 	// Receipt always has its Scope. Its Outcome is empty if the request decided nothing.
 	Receipt Receipt
 	// Transactions counts the transactions that the request began.

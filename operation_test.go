@@ -247,12 +247,18 @@ func TestHandlerOfAnotherTransactionType(t *testing.T) {
 	})
 }
 
+type atEnd func(semel.Event)
+
+func (f atEnd) Observe(ctx context.Context, _ semel.Event) (context.Context, func(semel.Event)) {
+	return ctx, f
+}
+
 func TestObserverSeesEachRequest(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, d testdb.Database) {
 		var seen []string
-		b := newBank(t, d, semel.Config{Observe: func(_ context.Context, e semel.Event) {
+		b := newBank(t, d, semel.Config{Observer: atEnd(func(e semel.Event) {
 			seen = append(seen, fmt.Sprint(e.Receipt.Key, " ", e.Receipt.Outcome, " ", e.Receipt.Replayed, e.Transactions, e.Err != nil, e.Duration > 0))
-		}})
+		})})
 		b.want(b.pay, "k", nil, semel.Applied)
 		b.want(b.pay, "k", nil, semel.Applied)
 		b.want(b.failing(errors.New("broken")), "bad", semel.ErrNotApplied, "")

@@ -45,10 +45,13 @@ const (
 )
 
 func (l *Ledger) run(ctx context.Context, req *request) (receipt Receipt, result []byte, err error) {
-	if observe := l.config.Observe; observe != nil {
-		defer func(ctx context.Context, start time.Time) {
-			observe(ctx, Event{Receipt: receipt, Transactions: req.transactions, Duration: l.env.Now().Sub(start), Err: err})
-		}(ctx, l.env.Now())
+	if l.config.Observer != nil {
+		var ended func(Event)
+		seal := req.closeAs == Sealed
+		ctx, ended = l.config.Observer.Observe(ctx, Event{Seal: seal, Receipt: Receipt{Scope: req.scope}})
+		defer func(start time.Time) {
+			ended(Event{Seal: seal, Receipt: receipt, Transactions: req.transactions, Duration: l.env.Now().Sub(start), Err: err})
+		}(l.env.Now())
 	}
 	whole := ctx
 	ctx, cancel := context.WithTimeout(ctx, l.config.Timeout)

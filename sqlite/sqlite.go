@@ -94,7 +94,7 @@ func (c Config) open(path string) (*database, error) {
 		MaxSnapshot: cmp.Or(c.MaxSnapshot, 10*time.Minute),
 		MaxWAL:      cmp.Or(c.MaxWAL, 1<<30),
 	}
-	d := &database{config: c, readers: newReaders(path, c)}
+	d := &database{path: path, config: c, readers: newReaders(path, c)}
 	if d.writer, err = openWriter(path, c); err != nil {
 		return nil, err
 	}
@@ -107,6 +107,7 @@ func (c Config) open(path string) (*database, error) {
 
 // database is one open file: the connector and the driver behind its *sql.DB.
 type database struct {
+	path    string
 	config  Config
 	pool    *sql.DB
 	writer  *writer

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"time"
 
 	modernc "modernc.org/sqlite"
@@ -35,6 +36,9 @@ type writer struct {
 	defersKeys bool
 	// The start of the present run of transactions, and the end of the last one.
 	runStart, lastEnd time.Time
+	// kept counts the open group's members that left work behind.
+	kept                  int64
+	commits, transactions atomic.Int64
 }
 
 func openWriter(path string, c Config) (*writer, error) {
@@ -75,7 +79,7 @@ func checkFolder(folder string) error {
 }
 
 func (w *writer) Begin(ctx context.Context, deadline time.Time, mode group.Mode) error {
-	w.mode, w.broken = mode, false
+	w.mode, w.broken, w.kept = mode, false, 0
 	if mode == group.Bare {
 		return nil
 	}
@@ -134,6 +138,9 @@ func (w *writer) Leave(keep bool) error {
 	if err == nil && w.defersKeys {
 		err = w.pragma("defer_foreign_keys = OFF")
 	}
+	if keep && refusal == nil {
+		w.kept++
+	}
 	w.broken, w.defersKeys = err != nil, false
 	return errors.Join(refusal, err)
 }
@@ -141,6 +148,10 @@ func (w *writer) Leave(keep bool) error {
 func (w *writer) End(commit bool) (err error) {
 	if commit && w.inTransaction() {
 		err = w.gathering(func() error { return w.do("COMMIT") })
+		if err == nil && w.kept > 0 {
+			w.transactions.Add(w.kept)
+			w.commits.Add(1)
+		}
 	}
 	// These two fail only for lack of memory, and the next BEGIN then says so.
 	if w.inTransaction() {

@@ -66,6 +66,7 @@ func (t *Target) request(ctx context.Context, a runner.Attempt, method, address 
 		password, _ := user.Password()
 		request.SetBasicAuth(user.Username(), password)
 	}
+	wire.SetTraceparent(ctx, request.Header)
 	for name, values := range t.Header {
 		request.Header[http.CanonicalHeaderKey(name)] = slices.Clone(values)
 	}

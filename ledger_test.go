@@ -72,3 +72,18 @@ func TestEnginesAndBackEndsDoNotImportEachOther(t *testing.T) {
 		}
 	}
 }
+
+func TestCoreImportsNoTelemetry(t *testing.T) {
+	const module = "github.com/semel-go/semel"
+	needsTelemetry := func(folder string) bool {
+		for path := range imports(t, module+folder, map[string]bool{}) {
+			if strings.Contains(path, "opentelemetry") || strings.Contains(path, "prometheus") {
+				return true
+			}
+		}
+		return false
+	}
+	for _, folder := range []string{"", "/runner", "/sqlite", "/postgres", "/semelhttp", "/semelmcp", "/console", "/semelotel"} {
+		equal(t, "semel"+folder+" imports telemetry", needsTelemetry(folder), folder == "/semelotel")
+	}
+}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -27,6 +28,7 @@ type serveFlags struct {
 	maxBody   int64
 	stdio     bool
 	caller    string
+	scraper   string
 }
 
 func serveCommand() *cobra.Command {
@@ -45,6 +47,8 @@ func serveCommand() *cobra.Command {
 				return errors.New("--retention and --max-body must be above zero")
 			case flags.stdio && cmd.Flags().Changed("listen"):
 				return errors.New("--stdio does not listen: leave out one of --stdio and --listen")
+			case flags.stdio && flags.scraper != "":
+				return errors.New("--stdio serves no metrics: leave out one of --stdio and --metrics-caller")
 			case !flags.stdio && cmd.Flags().Changed("caller"):
 				return errors.New("--caller needs --stdio: over HTTP, a request's token names its caller")
 			}
@@ -63,6 +67,7 @@ func serveCommand() *cobra.Command {
 	cmd.Flags().Int64Var(&flags.maxBody, "max-body", wire.DefaultMaxBody, "size of the largest request body, in bytes")
 	cmd.Flags().BoolVar(&flags.stdio, "stdio", false, "speak MCP on standard input and output, in place of HTTP")
 	cmd.Flags().StringVar(&flags.caller, "caller", service.Local, "with --stdio, the file's caller to act as")
+	cmd.Flags().StringVar(&flags.scraper, "metrics-caller", "", "the file's caller that may read /metrics (default: none, if the file has callers)")
 	return cmd
 }
 
@@ -80,16 +85,29 @@ func serve(ctx context.Context, path string, flags serveFlags, log *slog.Logger)
 	if err := file.ReadSecrets(); err != nil {
 		return err
 	}
-	if flags.stdio {
-		if callers := file.CallerNames(); !slices.Contains(callers, flags.caller) {
-			return fmt.Errorf("%s has no caller %q: --caller takes %s", path, flags.caller, strings.Join(callers, " or "))
+	hasCaller := func(flag, name string) error {
+		if callers := file.CallerNames(); !slices.Contains(callers, name) {
+			return fmt.Errorf("%s has no caller %q: %s takes %s", path, name, flag, strings.Join(callers, " or "))
 		}
-		return flags.withService(ctx, file, log, func(config server.Config) error {
+		return nil
+	}
+	if flags.stdio {
+		if err := hasCaller("--caller", flags.caller); err != nil {
+			return err
+		}
+		return flags.withService(ctx, file, nil, log, func(config server.Config, _ *sql.DB) error {
 			log.Info("serving", "file", path, "caller", flags.caller)
 			return server.ServeStdio(ctx, config, flags.caller)
 		})
 	}
+	if err := hasCaller("--metrics-caller", flags.scraper); err != nil && flags.scraper != "" {
+		return err
+	}
 	tokens, err := file.Tokens()
+	if err != nil {
+		return err
+	}
+	telemetry, metrics, err := newMetrics(log)
 	if err != nil {
 		return err
 	}
@@ -98,8 +116,9 @@ func serve(ctx context.Context, path string, flags serveFlags, log *slog.Logger)
 		return err
 	}
 	defer listener.Close()
-	return flags.withService(ctx, file, log, func(config server.Config) error {
-		config.Tokens = tokens
+	return flags.withService(ctx, file, telemetry, log, func(config server.Config, db *sql.DB) error {
+		defer telemetry.Watch(db, config.Service.Runner)()
+		config.Tokens, config.Metrics, config.MetricsCaller, config.Resume = tokens, metrics, flags.scraper, telemetry.Resume
 		handler, err := server.New(config)
 		if err != nil {
 			return err
@@ -110,13 +129,13 @@ func serve(ctx context.Context, path string, flags serveFlags, log *slog.Logger)
 }
 
 // withService starts the file on its database, for as long as use runs.
-func (flags serveFlags) withService(ctx context.Context, file *service.File, log *slog.Logger, use func(server.Config) error) (err error) {
+func (flags serveFlags) withService(ctx context.Context, file *service.File, observer semel.Observer, log *slog.Logger, use func(server.Config, *sql.DB) error) (err error) {
 	db, err := flags.open()
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, db.Close()) }()
-	s, err := service.Start(ctx, file, db, semel.Config{Schema: flags.schema, Retention: flags.retention, Logger: log})
+	s, err := service.Start(ctx, file, db, semel.Config{Schema: flags.schema, Retention: flags.retention, Observer: observer, Logger: log})
 	if err != nil {
 		return err
 	}
@@ -129,5 +148,5 @@ func (flags serveFlags) withService(ctx context.Context, file *service.File, log
 		defer worker.Wait()
 		defer drain()
 	}
-	return use(server.Config{Service: s, MaxBody: flags.maxBody, Log: log})
+	return use(server.Config{Service: s, MaxBody: flags.maxBody, Log: log}, db)
 }

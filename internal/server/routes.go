@@ -13,12 +13,18 @@ import (
 	"github.com/semel-go/semel/internal/wire"
 )
 
-// Config is what a handler serves. Every field is required.
+// Config is what a handler serves. Every field before Metrics is required.
 type Config struct {
 	Service *service.Service
 	Tokens  service.Tokens
 	MaxBody int64
 	Log     *slog.Logger
+
+	// Metrics, if set, serves /metrics: with Tokens, to MetricsCaller alone.
+	Metrics       http.Handler
+	MetricsCaller string
+	// Resume, if set, returns the context for a request that has a traceparent header.
+	Resume func(ctx context.Context, traceparent string) context.Context
 }
 
 type handler struct {
@@ -62,8 +68,13 @@ func (h *handler) route(w http.ResponseWriter, r *http.Request, section, name, a
 	if err != nil {
 		return err
 	}
+	if parent := r.Header[wire.HeaderTraceparent]; len(parent) == 1 && h.Resume != nil {
+		r = r.WithContext(h.Resume(r.Context(), parent[0]))
+	}
 	op := h.Service.Operation(name)
 	switch {
+	case r.URL.Path == "/metrics" && h.Metrics != nil:
+		return h.metrics(w, r, caller)
 	case r.URL.Path == "/mcp":
 		return h.mcp(w, r, caller)
 	case op == nil:
@@ -89,6 +100,19 @@ func (h *handler) public(w http.ResponseWriter, r *http.Request) error {
 		body = []byte(`{"status":"ok"}`)
 	}
 	wire.Send(w, http.StatusOK, "application/json", body)
+	return nil
+}
+
+// metrics sums up every caller's traffic, so a token alone is not enough.
+func (h *handler) metrics(w http.ResponseWriter, r *http.Request, caller string) error {
+	if len(h.Tokens) > 0 && caller != h.MetricsCaller {
+		return wire.Forbidden.New("only the caller that the server's --metrics-caller names may read /metrics")
+	}
+	if err := wire.Allow(w, r, http.MethodGet); err != nil {
+		return err
+	}
+	w.Header().Set("Cache-Control", "no-store")
+	h.Metrics.ServeHTTP(w, r)
 	return nil
 }
 

@@ -17,7 +17,8 @@ func (s *Service) openOutbox(ctx context.Context, db *sql.DB, config semel.Confi
 	if len(s.targets) == 0 {
 		return nil
 	}
-	s.Runner, err = runner.Open(ctx, db, runner.Config{Schema: config.Schema, VerifyOnly: config.VerifyOnly, Retention: config.Retention, Logger: config.Logger})
+	observer, _ := config.Observer.(runner.Observer)
+	s.Runner, err = runner.Open(ctx, db, runner.Config{Schema: config.Schema, VerifyOnly: config.VerifyOnly, Retention: config.Retention, Observer: observer, Logger: config.Logger})
 	if err != nil {
 		return err
 	}

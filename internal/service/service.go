@@ -47,7 +47,8 @@ func (r Request) Fingerprint() fingerprint.Sum { return r.sum }
 func (r Request) Validate() error { return r.invalid }
 
 // Start migrates db, checks every statement of f against it and opens the ledger. If the
-// file has a mistake, none of its migrations stays.
+// file has a mistake, none of its migrations stays. A config.Observer that is also a
+// runner.Observer follows the outbox too.
 func Start(ctx context.Context, f *File, db *sql.DB, config semel.Config) (*Service, error) {
 	s := &Service{File: f, writes: map[*Operation]*semel.Operation[Request, []byte]{}}
 	if err := f.ReadSecrets(); err != nil {

@@ -15,8 +15,8 @@ import (
 // Finish is the tool of the action that ends an agent's task. Its parameters are the result.
 const Finish = "finish"
 
-// policyTool is the tool under which decisions are stored, as steps that cost no call.
-const policyTool = "policy"
+// PolicyTool is the tool under which decisions are stored, as steps that cost no call.
+const PolicyTool = "policy"
 
 // Action is what a policy proposes. It has no key and no step name: the runner gives it those.
 type Action struct {
@@ -165,7 +165,7 @@ func (l *loop) decision(ctx context.Context, policy func(AgentState) (Action, er
 	if err != nil {
 		return d, mistake("the action cannot be stored: %w", err)
 	}
-	c := l.prepare(policyTool, Terms{Step: name, Kind: ReadOnly}, []byte{}, l.runner.now())
+	c := l.prepare(PolicyTool, Terms{Step: name, Kind: ReadOnly}, []byte{}, l.runner.now())
 	if err = l.moveOn(ctx, false); err == nil {
 		err = l.runner.journal.saveCall(ctx, c, l.task, result, Event{Time: l.runner.now(), Type: EventObserved, Outcome: Applied})
 	}

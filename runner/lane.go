@@ -27,7 +27,7 @@ type job func(ctx context.Context, claimed func()) (more bool, err error)
 func (r *Runner) addLane(l *lane) *lane {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if l.tool != nil && (l.name == Finish || l.name == policyTool) ||
+	if l.tool != nil && (l.name == Finish || l.name == PolicyTool) ||
 		slices.ContainsFunc(r.lanes, func(other *lane) bool { return other.name == l.name && (other.tool == nil) == (l.tool == nil) }) {
 		panic(fmt.Sprintf("runner: the name %q is taken", l.name))
 	}

@@ -66,7 +66,7 @@ func (t TaskRecord) AgentState() (s AgentState) {
 	}
 	for _, stored := range t.Calls {
 		var d decision
-		if stored.Tool != policyTool || json.Unmarshal(stored.Result, &d) != nil {
+		if stored.Tool != PolicyTool || json.Unmarshal(stored.Result, &d) != nil {
 			continue
 		}
 		switch c := steps[d.Step]; {

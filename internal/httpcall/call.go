@@ -15,7 +15,7 @@ import (
 // These names make each call's key, so they never change.
 const (
 	owner    = "semel-call"
-	taskName = "call"
+	taskName = "semel-call"
 	toolName = "semel-call"
 	stepName = "request"
 )

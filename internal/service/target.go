@@ -45,7 +45,7 @@ func (f *File) readTargets(n *yaml.Node) error {
 }
 
 // reservedTools are the names that the runner keeps for agents.
-var reservedTools = []string{runner.Finish, "policy"}
+var reservedTools = []string{runner.Finish, runner.PolicyTool}
 
 func (t *target) read(n *yaml.Node) error {
 	what, at := fmt.Sprintf("target %q", t.name.text), t.name.node

@@ -2,7 +2,7 @@ MODULES := . bench compat
 LINT := bin/golangci-lint
 LINT_VERSION := v2.15.0
 
-.PHONY: build test lint bench
+.PHONY: build test lint simulate bench
 
 build:
 	go build -o bin/semel ./cmd/semel
@@ -23,6 +23,9 @@ lint: $(LINT)
 
 $(LINT):
 	GOBIN=$(CURDIR)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+simulate:
+	go test ./internal/simulation -run TestSimulation -operations 1000000 -v -timeout 3h
 
 # FLAGS goes to the benchmark, as in: make bench FLAGS='-run HTTP'
 bench:

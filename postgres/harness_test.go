@@ -5,7 +5,9 @@ import (
 	"crypto/rand"
 	"database/sql"
 	"errors"
+	"flag"
 	"net/url"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -23,6 +25,9 @@ var nodeMain = func() {}
 
 func TestMain(m *testing.M) {
 	nodeMain()
+	if _, err := pgserver.Binaries(); err != nil && os.Getenv("CI") == "" {
+		_ = flag.Set("test.skip", "^Example") // An example cannot skip itself.
+	}
 	testdb.Main(m)
 }
 

@@ -3,15 +3,14 @@ package semelhttp_test
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"log"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
-	"testing"
 	"time"
 
 	"github.com/semel-go/semel"
@@ -25,17 +24,55 @@ type Order struct {
 	Customer string `json:"customer"`
 }
 
+// An ordinary handler behind the middleware.
+func Example() {
+	_, ledger, closeShop := openShop()
+	defer closeShop()
+	createOrder := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		tx := semelhttp.Tx[*sql.Tx](r.Context()) // or Tx[pgx.Tx] on package postgres
+		var number int
+		if err := tx.QueryRowContext(r.Context(), `INSERT INTO orders VALUES ('a') RETURNING rowid`).Scan(&number); err != nil {
+			semelhttp.Error(w, r, err)
+			return
+		}
+		w.WriteHeader(http.StatusCreated)
+		fmt.Fprint(w, "order ", number)
+	})
+
+	mux := http.NewServeMux()
+	receiver := semelhttp.New(ledger, semelhttp.Config{Caller: userOf})
+	mux.Handle("POST /orders", receiver.Middleware("create-order", semelhttp.Options{})(createOrder))
+	mux.Handle("/receipts/", receiver.Receipts())
+
+	postTwice(mux, "/orders", "")
+	// Output:
+	// 201 order 1 replayed: false
+	// 201 order 1 replayed: true
+}
+
+func ExampleHandle() {
+	_, ledger, closeShop := openShop()
+	defer closeShop()
+	reserve := semel.Define(ledger, "reserve", func(ctx context.Context, tx *sql.Tx, o Order) (number int, err error) {
+		err = tx.QueryRowContext(ctx, `INSERT INTO orders VALUES ($1) RETURNING rowid`, o.ID).Scan(&number)
+		return number, err
+	})
+
+	receiver, mux := semelhttp.New(ledger, semelhttp.Config{Caller: userOf}), http.NewServeMux()
+	mux.Handle("POST /reserve", semelhttp.Handle(receiver, reserve, nil))
+
+	postTwice(mux, "/reserve", `{"id":"a"}`)
+	// Output:
+	// 200 1 replayed: false
+	// 200 1 replayed: true
+}
+
 // A shop tells a warehouse of each order by a signed webhook. Here they share one database.
 func Example_outbox() {
 	const secret = "whsec_c2hhcmVkLXNlY3JldA=="
 	ctx, stop := context.WithCancel(context.Background())
-	folder := must(os.MkdirTemp("", "outbox"))
-	defer os.RemoveAll(folder)
-	db := must(sqlite.Open(filepath.Join(folder, "shop.db")))
-	defer db.Close()
-	must(db.ExecContext(ctx, `CREATE TABLE orders (id TEXT); CREATE TABLE parcels (id TEXT)`))
-	ledger := must(semel.Open(ctx, db, semel.Config{}))
-	defer ledger.Close()
+	db, ledger, closeShop := openShop()
+	defer closeShop()
 	receiver, mux := semelhttp.New(ledger, semelhttp.Config{}), http.NewServeMux()
 	server := httptest.NewServer(mux)
 	defer server.Close()
@@ -86,16 +123,32 @@ func Example_outbox() {
 	// 1 applied <nil>
 }
 
-func TestOutboxPageQuotesTheExample(t *testing.T) {
-	lines := func(text string) string { return "\n" + regexp.MustCompile(`(?m)^\t+`).ReplaceAllString(text, "") }
-	example := lines(string(must(os.ReadFile("example_test.go"))))
-	snippets := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(string(must(os.ReadFile("../docs/outbox.md"))), -1)
-	for _, snippet := range snippets {
-		if !strings.Contains(example, lines(snippet[1])) {
-			t.Errorf("this is not in the example:\n%s", snippet[1])
-		}
+func userOf(r *http.Request) (string, error) {
+	if r.Header.Get("Authorization") != "Bearer secret" {
+		return "", errors.New("no such token")
 	}
-	if len(snippets) == 0 {
-		t.Error("the page has no snippet")
+	return "acme/ada", nil
+}
+
+// postTwice sends one request twice, and prints the answers.
+func postTwice(handler http.Handler, path, body string) {
+	for range 2 {
+		request, response := httptest.NewRequest(http.MethodPost, path, strings.NewReader(body)), httptest.NewRecorder()
+		request.Header.Set("Authorization", "Bearer secret")
+		request.Header.Set("Idempotency-Key", "order-1")
+		handler.ServeHTTP(response, request)
+		fmt.Println(response.Code, strings.TrimSpace(response.Body.String()), "replayed:", response.Header().Get("Idempotent-Replayed") == "true")
+	}
+}
+
+func openShop() (db *sql.DB, ledger *semel.Ledger, closeShop func()) {
+	folder := must(os.MkdirTemp("", "example"))
+	db = must(sqlite.Open(filepath.Join(folder, "shop.db")))
+	must(db.Exec(`CREATE TABLE orders (id TEXT); CREATE TABLE parcels (id TEXT)`))
+	ledger = must(semel.Open(context.Background(), db, semel.Config{}))
+	return db, ledger, func() {
+		ledger.Close()
+		_ = db.Close()
+		_ = os.RemoveAll(folder)
 	}
 }

@@ -7,6 +7,9 @@
 //	receiver := semelhttp.New(ledger, semelhttp.Config{Caller: userOf})
 //	mux.Handle("POST /orders", receiver.Middleware("create-order", semelhttp.Options{})(createOrder))
 //	mux.Handle("/receipts/", receiver.Receipts())
+//
+// [Inbox] runs a signed webhook as an operation. On the sending side, a [Target] makes an
+// endpoint a runner's tool.
 package semelhttp
 
 import (

@@ -1,10 +1,15 @@
-// Package semelmcp serves operations as MCP tools that are safe to retry, on the official SDK.
+// Package semelmcp makes MCP tools safe to retry at both ends, on the official SDK.
+//
+// A [Receiver] serves operations as tools:
 //
 //	receiver := semelmcp.New(server, ledger, semelmcp.Config{Caller: userOf})
 //	semelmcp.AddTool(receiver, reserve, &mcp.Tool{Description: "Set equipment aside."})
 //
 // A call brings its key in _meta under "semel/key", or else in the argument idempotency_key.
 // The tools semel_lookup and semel_seal come with the first operation.
+//
+// A [Client] is the way to any MCP server. [Client.Discover] returns one of its tools as the
+// Target of a runner's tool, which is unsafe unless Semel serves it or you declare otherwise.
 package semelmcp
 
 import (

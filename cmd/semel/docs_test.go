@@ -23,19 +23,32 @@ func quoted(t *testing.T, page, pattern string) string {
 	return string(match[1])
 }
 
+// All of the README's commands run in one shell, after the one that serves.
 func TestReadmeCommands(t *testing.T) {
 	t.Parallel()
 	if _, err := exec.LookPath("curl"); err != nil {
 		testdb.Skip(t, err)
 	}
 	p := launch(t, 1, "../../"+quoted(t, "README.md", `go run ./cmd/semel serve (\S+)`), servertest.Database(t))[0]
-	script := strings.ReplaceAll(quoted(t, "README.md", "(?s)```sh\n(curl.*?)```"), "localhost:8080", p.URL)
-	curl := exec.CommandContext(t.Context(), "sh", "-ec", script)
-	curl.Env = append(os.Environ(), "no_proxy=*")
-	out, err := curl.Output()
-	if answer := quoted(t, "README.md", "All three answer `(.*?)`"); err != nil ||
-		strings.Count(string(out), answer) != 3 || strings.Count(string(out), "Idempotent-Replayed: true") != 1 {
-		t.Errorf("got %v:\n%s", err, out)
+	var script strings.Builder
+	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(quoted(t, "README.md", "(?s)(.*)"), -1) {
+		if commands := block[1]; !strings.HasPrefix(commands, "go run ./cmd/semel serve") && commands != "make test\n" {
+			script.WriteString(strings.ReplaceAll(commands, "localhost:8080", strings.TrimPrefix(p.URL, "http://")))
+		}
+	}
+	shell := exec.CommandContext(t.Context(), "sh", "-ec", script.String())
+	shell.Dir = t.TempDir()
+	shell.Env = append(command(t.Context()).Env, "no_proxy=*", "SEMEL_JOURNAL=journal.db", "PATH="+filepath.Dir(binary)+string(os.PathListSeparator)+os.Getenv("PATH"))
+	out, err := shell.CombinedOutput()
+	for text, times := range map[string]int{
+		quoted(t, "README.md", "All three answer `(.*?)`"): 3,
+		"Idempotent-Replayed: true":                        1,
+		quoted(t, "README.md", "It prints `(.*?)`"):        1,
+		quoted(t, "README.md", "(?s)```text\n(.*?)```"):    1,
+	} {
+		if err != nil || strings.Count(string(out), text) != times {
+			t.Fatalf("want %q %d times, got %v:\n%s", text, times, err, out)
+		}
 	}
 }
 

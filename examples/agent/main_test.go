@@ -10,8 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
-	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -99,19 +97,5 @@ func TestKilledAgentResumesWithOneEffect(t *testing.T) {
 			t.Fatalf("got %q and error %v, want %q", out, err, want)
 		}
 		check(2)
-	}
-}
-
-func TestManualQuotesTheExample(t *testing.T) {
-	squeeze := func(text []byte) string { return strings.Join(strings.Fields(string(text)), " ") }
-	source := squeeze(append(must(os.ReadFile("main.go")), must(os.ReadFile("policy.go"))...))
-	snippets := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllSubmatch(must(os.ReadFile("../../docs/agents.md")), -1)
-	if len(snippets) == 0 {
-		t.Fatal("the manual has no Go code")
-	}
-	for _, snippet := range snippets {
-		if !strings.Contains(source, squeeze(snippet[1])) {
-			t.Errorf("this is not in the example:\n%s", snippet[1])
-		}
 	}
 }

@@ -134,3 +134,12 @@ func TestBooking(t *testing.T) {
 		})
 	}
 }
+
+func TestUnsentHotelIsAFinalNo(t *testing.T) {
+	t.Parallel()
+	p := newProviders(t, nothing)
+	p.next = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) })
+	if output := p.book("Lisbon"); !strings.Contains(output, "no_room") {
+		t.Errorf("it printed %q", output)
+	}
+}

@@ -33,11 +33,13 @@ func defineBooking(r *runner.Runner, providers string) *runner.Task[Trip, Bookin
 
 	return runner.Define(r, "book-trip", runner.Budget{Attempts: 3}, func(ctx context.Context, run *runner.Run, trip Trip) (Booking, error) {
 		room, err := hotel.Call(ctx, run, "hotel", trip)
-		if err != nil {
+		if didNothing(err) {
+			return Booking{}, semel.Reject("no_room", "no room was booked")
+		} else if err != nil {
 			return Booking{}, err
 		}
 		seat, err := flight.Call(ctx, run, "flight", trip)
-		if _, rejected := errors.AsType[*semel.Rejection](err); !rejected && !errors.Is(err, runner.ErrNoEffect) {
+		if !didNothing(err) {
 			return Booking{room, seat}, err // If the flight is unknown, the task runs again once that is settled.
 		}
 		if _, err := cancel.Call(ctx, run, "cancel-hotel", room); err != nil {
@@ -45,4 +47,10 @@ func defineBooking(r *runner.Runner, providers string) *runner.Task[Trip, Bookin
 		}
 		return Booking{}, semel.Reject("no_flight", "no seat was booked, so the room is cancelled")
 	})
+}
+
+// didNothing reports a call that was rejected, or that gave up as unsent, refused or sealed.
+func didNothing(err error) bool {
+	_, rejected := errors.AsType[*semel.Rejection](err)
+	return rejected || errors.Is(err, runner.ErrNoEffect)
 }

@@ -13,7 +13,12 @@ import (
 	"github.com/semel-go/semel/postgres"
 )
 
-// A handler takes pgx's own transaction, and sees the settings of its caller's tenant.
+type Debit struct {
+	Account string `json:"account"`
+	Cents   int64  `json:"cents"`
+}
+
+// A handler takes pgx's own transaction, runs in a lane, and sees the settings of its caller's tenant.
 func Example() {
 	server, err := pgserver.Start("", "fsync=off") // A throwaway server. Use the URL of your own.
 	if err != nil {
@@ -27,7 +32,7 @@ func Example() {
 		log.Panic(err)
 	}
 	defer db.Close()
-	if _, err := db.ExecContext(ctx, `CREATE TABLE orders (tenant TEXT DEFAULT current_setting('app.tenant'), item TEXT)`); err != nil {
+	if _, err := db.ExecContext(ctx, `CREATE TABLE debits (tenant TEXT DEFAULT current_setting('app.tenant'), account TEXT, cents BIGINT)`); err != nil {
 		log.Panic(err)
 	}
 
@@ -40,13 +45,14 @@ func Example() {
 		log.Panic(err)
 	}
 	defer ledger.Close()
-	order := semel.Define(ledger, "order", func(ctx context.Context, tx pgx.Tx, item string) (tenant string, err error) {
-		err = tx.QueryRow(ctx, `INSERT INTO orders (item) VALUES ($1) RETURNING tenant`, item).Scan(&tenant)
+	debit := semel.Define(ledger, "debit", func(ctx context.Context, tx pgx.Tx, in Debit) (tenant string, err error) {
+		err = tx.QueryRow(ctx, `INSERT INTO debits (account, cents) VALUES ($1, $2) RETURNING tenant`, in.Account, in.Cents).Scan(&tenant)
 		return tenant, err
 	})
+	debit.Lane = func(in Debit) string { return in.Account }
 
 	for range 2 {
-		tenant, receipt, err := order.Do(ctx, "acme/ada", "order-1", "tea")
+		tenant, receipt, err := debit.Do(ctx, "acme/ada", "debit-1", Debit{"main", 500})
 		fmt.Println(tenant, receipt.Replayed, err)
 	}
 	// Output:

@@ -63,7 +63,7 @@ func shop(ctx context.Context, s service) error {
 	endpoint := runner.Endpoint{Purpose: "order", Budget: runner.Budget{Attempts: 5}}
 	place := runner.DefineOperation(r, s.ledger, endpoint, func(ctx context.Context, run *runner.Run, cart Cart) (Order, error) {
 		order := Order{run.ID().Key(), cart}
-		if _, err := reserve.Call(ctx, run, "reserve", order); neverRan(err) {
+		if _, err := reserve.Call(ctx, run, "reserve", order); errors.Is(err, runner.ErrNoEffect) {
 			return Order{}, semel.Reject("warehouse_away", "nothing was reserved; order again later")
 		} else if err != nil {
 			return Order{}, err // The warehouse's rejection is final. An unknown call is settled, and the task goes on.
@@ -73,10 +73,4 @@ func shop(ctx context.Context, s service) error {
 	s.mux.Handle("POST /orders", semelhttp.Handle(s.receiver, place, nil))
 	go r.Work(ctx)
 	return nil
-}
-
-// neverRan reports a call that has given up, and is known to have had no effect.
-func neverRan(err error) bool {
-	stop, ok := errors.AsType[*runner.Error](err)
-	return ok && stop.Call != nil && stop.Call.Outcome != runner.Unknown && stop.Call.Outcome != runner.Applied
 }

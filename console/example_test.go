@@ -33,6 +33,7 @@ func Example() {
 	}
 	defer ledger.Close()
 
+	//nolint:gocritic // The literal shows the hook's signature.
 	handler, err := console.New(ctx, db, console.Config{
 		Hosts:    []string{"admin.example.com"},
 		Operator: func(r *http.Request) string { return staffName(r) },

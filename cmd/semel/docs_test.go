@@ -38,7 +38,8 @@ func TestReadmeCommands(t *testing.T) {
 	}
 	shell := exec.CommandContext(t.Context(), "sh", "-ec", script.String())
 	shell.Dir = t.TempDir()
-	shell.Env = append(command(t.Context()).Env, "no_proxy=*", "SEMEL_JOURNAL=journal.db", "PATH="+filepath.Dir(binary)+string(os.PathListSeparator)+os.Getenv("PATH"))
+	shell.Env = append(os.Environ(), "no_proxy=*", "SEMEL_JOURNAL=journal.db", "GORACE=halt_on_error=1 atexit_sleep_ms=0",
+		"PATH="+filepath.Dir(binary)+string(os.PathListSeparator)+os.Getenv("PATH"))
 	out, err := shell.CombinedOutput()
 	for text, times := range map[string]int{
 		quoted(t, "README.md", "All three answer `(.*?)`"): 3,

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"log"
 	"os"
 	"path/filepath"
 
@@ -44,4 +45,25 @@ func Example() {
 	parent, child := spans.Ended()[0], spans.Ended()[1]
 	fmt.Printf("%q is a child of %q: %t\n", child.Name(), parent.Name(), child.Parent().SpanID() == parent.SpanContext().SpanID())
 	// Output: "attempt mail" is a child of "operation order": true
+}
+
+// An empty Config reports to the global providers.
+func ExampleNew() {
+	ctx := context.Background()
+	db := must(sqlite.Open("shop.db"))
+	defer db.Close()
+
+	telemetry := semelotel.New(semelotel.Config{})
+	ledger, err := semel.Open(ctx, db, semel.Config{Observer: telemetry})
+	if err != nil {
+		log.Panic(err)
+	}
+	calls, err := runner.Open(ctx, db, runner.Config{Observer: telemetry})
+	if err != nil {
+		log.Panic(err)
+	}
+	defer telemetry.Watch(db, calls)()
+	defer ledger.Close()
+
+	calls.Work(ctx)
 }

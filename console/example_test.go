@@ -33,10 +33,9 @@ func Example() {
 	}
 	defer ledger.Close()
 
-	//nolint:gocritic // The literal shows the hook's signature.
 	handler, err := console.New(ctx, db, console.Config{
 		Hosts:    []string{"admin.example.com"},
-		Operator: func(r *http.Request) string { return staffName(r) },
+		Operator: staffName,
 	})
 	if err != nil {
 		log.Panic(err)

@@ -9,7 +9,8 @@ import (
 var (
 	// ErrUnknown matches an *Error whose write may or may not have happened.
 	ErrUnknown = errors.New("runner: outcome unknown")
-	// ErrNoEffect matches an *Error whose call is known to have done nothing.
+	// ErrNoEffect matches an *Error whose call is known to have done nothing. It never matches that
+	// of a task, whose other steps may have done something, or may yet.
 	ErrNoEffect = errors.New("runner: no effect")
 	// ErrHeld matches an *Error for a write that was not sent, because another is unknown.
 	ErrHeld = errors.New("runner: held back")
@@ -30,8 +31,8 @@ var (
 type Error struct {
 	Status Status
 	// Call is the call that stopped or, with ErrHeld, the one to settle. It may be nil.
-	Call *Call
-	held bool
+	Call         *Call
+	held, ofTask bool
 	// cause is set if no call says it all.
 	cause error
 }
@@ -61,7 +62,7 @@ func (e *Error) Is(target error) bool {
 	case ErrHeld:
 		return e.held || errors.Is(e.cause, ErrHeld)
 	case ErrNoEffect:
-		return !e.held && e.Call != nil && slices.Contains([]Outcome{Unsent, Refused, Sealed}, e.Call.Outcome)
+		return !e.held && !e.ofTask && e.Call != nil && slices.Contains([]Outcome{Unsent, Refused, Sealed}, e.Call.Outcome)
 	case ErrUnknown:
 		return !e.held && e.Call != nil && e.Call.InDoubt()
 	}

@@ -251,6 +251,8 @@ func (t *task) end(ctx context.Context, run *Run, result []byte, err error) ([]b
 		}
 	}
 	if stop != nil {
+		stop = new(*stop)
+		stop.ofTask = true
 		e.Type, e.Status, e.Detail, result, err = EventStopped, stop.Status, clip(stop.Error()), nil, stop
 	} else if record.owes() {
 		e.Until = e.Time.Add(r.config.Lease)

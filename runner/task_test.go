@@ -198,3 +198,19 @@ func TestMendedTaskIsResumed(t *testing.T) {
 	equal(t, "status", mended.task("task", "1").Status, runner.Completed)
 	equal(t, "requests", bank.count(), 1)
 }
+
+func TestStoppedTaskNeverReadsAsWithoutEffect(t *testing.T) {
+	n := onFile(t)
+	pay := runner.Register(n.Runner, tool{Name: "pay", Target: failing()})
+	ship := runner.Register(n.Runner, tool{Name: "ship", Target: failing(&runner.Failure{Verdict: runner.Blocked, Err: errors.New("no token")})})
+	task := runner.Define(n.Runner, "task", quick, func(ctx context.Context, run *runner.Run, in string) (string, error) {
+		_, err := pay.Call(ctx, run, "pay", in)
+		must(t, err)
+		_, err = ship.Call(ctx, run, "ship", in)
+		wantError(t, err, runner.ErrNoEffect)
+		return "", err
+	})
+	err := n.run(task)
+	wantStop(t, err, runner.ToolError)
+	equal(t, "the task had no effect", errors.Is(err, runner.ErrNoEffect), false)
+}

@@ -30,6 +30,9 @@ const (
 	laterLockWait = `SET LOCAL lock_timeout = 5`
 )
 
+// cancelWait bounds the attempt to stop a lost group's statement.
+const cancelWait = time.Second
+
 // connectionsPerLane leaves most of the pool to other work.
 const connectionsPerLane = 4
 
@@ -69,7 +72,8 @@ type lane struct {
 // shared is the transaction of one group.
 type shared struct {
 	*transaction
-	socket net.Conn
+	socket      net.Conn
+	interrupted sync.Once
 	// pending statements travel with the next ones, which saves each member a round trip. If
 	// one fails the group is lost, and its members find out alone whose fault that was.
 	pending []*store.Statement
@@ -151,10 +155,11 @@ func (l *lane) Leave(keep bool) error {
 			g.pending, g.kept = append(g.pending, &store.Statement{SQL: laterLockWait}), true
 		}
 	default:
-		g.pending = append(g.pending, undoMember, releaseMember)
-		if g.status() == failed { // Nothing else could be prepared.
+		g.pending = append(g.pending, undoMember)
+		if g.status() == failed { // Nothing else could be prepared, not even the release.
 			g.broken = g.flush() != nil
 		}
+		g.pending = append(g.pending, releaseMember)
 	}
 	g.marked, g.tail = false, nil
 	return nil
@@ -166,7 +171,17 @@ func (l *lane) Alive() bool {
 }
 
 // Interrupt loses the group. It is all that another goroutine can safely do to a connection.
-func (l *lane) Interrupt() { _ = l.open.socket.Close() }
+func (l *lane) Interrupt() {
+	g := l.open
+	g.interrupted.Do(func() {
+		// First, since PgBouncer passes on no cancel for a client that has left. The statement
+		// would run on, and keep every member's claim.
+		ctx, cancel := context.WithTimeout(context.Background(), cancelWait)
+		defer cancel()
+		_ = g.wire.PgConn().CancelRequest(ctx)
+		_ = g.socket.Close()
+	})
+}
 
 func (l *lane) End(commit bool) error {
 	g := l.open

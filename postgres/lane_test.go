@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -28,7 +29,8 @@ type laneRig struct {
 	mu sync.Mutex
 	// runs has the transaction of each run of a key's handler.
 	runs map[string][]int64
-	gate chan struct{}
+	// The member ahead of a group signals entered, and waits for gate.
+	entered, gate chan struct{}
 }
 
 func newLaneRig(t *testing.T, d testdb.Database, config semel.Config, f func(ctx context.Context, tx pgx.Tx, key string) error) *laneRig {
@@ -37,6 +39,10 @@ func newLaneRig(t *testing.T, d testdb.Database, config semel.Config, f func(ctx
 	r := &laneRig{app: newApp(t, d, config), t: t, runs: map[string][]int64{}}
 	r.op = semel.Define(r.ledger, purpose, func(ctx context.Context, tx pgx.Tx, key string) (id int64, err error) {
 		if strings.HasPrefix(key, "gate") {
+			select {
+			case r.entered <- struct{}{}:
+			default: // It is being run again.
+			}
 			<-r.gate
 			return 0, nil
 		}
@@ -57,9 +63,9 @@ func newLaneRig(t *testing.T, d testdb.Database, config semel.Config, f func(ctx
 // group lines the keys up in order behind a member that waits, and returns their answers.
 func (r *laneRig) group(keys ...string) []answer {
 	r.t.Helper()
-	r.gate = make(chan struct{})
+	r.entered, r.gate = make(chan struct{}, 1), make(chan struct{})
 	gate := start(func() answer { return do(r.t.Context(), r.op, "gate"+keys[0]) })
-	awaitSessions(r.t, r.audit, 1, "state = 'idle in transaction'")
+	receive(r.t, r.entered)
 	var done []<-chan answer
 	for i, key := range keys {
 		done = append(done, start(func() answer { return do(r.t.Context(), r.op, key) }))
@@ -139,6 +145,9 @@ func TestLaneMemberFailsAlone(t *testing.T) {
 			r.wantStored(t, a.Key, semel.Absent)
 			runs[a.Key] = 1
 		}
+		for _, key := range []string{"rejected-after-error", "bad-sql", "swallowed"} {
+			runs[key] = 2 // The database's refusal may have been the lane's doing.
+		}
 		r.wantRuns(runs)
 	})
 }
@@ -197,6 +206,20 @@ func TestStalledLaneMemberLosesItsTurn(t *testing.T) {
 			equal(t, "connections in use", a.db.Stats().InUse, 0)
 		})
 	}
+}
+
+func TestLostLaneGroupStopsItsStatement(t *testing.T) {
+	eachTuned(t, func(t *testing.T, d testdb.Database) {
+		var stalled atomic.Bool
+		r := newLaneRig(t, d, semel.Config{}, func(ctx context.Context, tx pgx.Tx, _ string) error {
+			if stalled.Swap(true) {
+				return nil
+			}
+			return exec(ctx, tx, "SELECT pg_sleep(20)")
+		})
+		postgres.StretchLanes(r.db, time.Second)
+		r.wantApplied(do(t.Context(), r.op, "slow"))
+	})
 }
 
 func TestNeighbourCannotSatisfyDeferredConstraint(t *testing.T) {

@@ -57,7 +57,7 @@ func (t *lentPgx) Query(ctx context.Context, sql string, args ...any) (pgx.Rows,
 		t.loan.rows = rows
 		t.loan.mu.Unlock()
 	}
-	return rows, t.loan.note(err)
+	return t.loan.guard(rows), t.loan.note(err)
 }
 
 func (t *lentPgx) QueryRow(ctx context.Context, sql string, args ...any) pgx.Row {
@@ -88,17 +88,40 @@ func (t *lentPgx) Prepare(ctx context.Context, name, sql string) (*pgconn.Statem
 	if err := t.loan.admit(sql); err != nil {
 		return nil, err
 	}
-	return t.Tx.Prepare(ctx, name, sql)
+	described, err := t.Tx.Prepare(ctx, name, sql)
+	return described, t.loan.note(err)
 }
 
 func (t *lentPgx) Conn() *pgx.Conn {
-	t.loan.mu.Lock()
-	defer t.loan.mu.Unlock()
-	if !t.loan.returned {
-		t.loan.exposed = true
-		t.loan.expose()
-	}
+	t.loan.exposeConn()
 	return t.Tx.Conn()
+}
+
+func (l *loan) exposeConn() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.returned {
+		l.exposed = true
+		l.expose()
+	}
+}
+
+// guard keeps rows from giving away a lane's connection.
+func (l *loan) guard(rows pgx.Rows) pgx.Rows {
+	if l.inLane == nil {
+		return rows
+	}
+	return laneRows{rows, l}
+}
+
+type laneRows struct {
+	pgx.Rows
+	loan *loan
+}
+
+func (r laneRows) Conn() *pgx.Conn {
+	r.loan.exposeConn()
+	return r.Rows.Conn()
 }
 
 // LargeObjects cannot be wrapped, so release closes the pgx.Tx that they work through.
@@ -128,6 +151,11 @@ func (r notedRow) Scan(dest ...any) error { return r.loan.note(r.Row.Scan(dest..
 type notedBatch struct {
 	pgx.BatchResults
 	loan *loan
+}
+
+func (b notedBatch) Query() (pgx.Rows, error) {
+	rows, err := b.BatchResults.Query()
+	return b.loan.guard(rows), err
 }
 
 func (b notedBatch) Close() error { return b.loan.note(b.BatchResults.Close()) }

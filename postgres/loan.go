@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/semel-go/semel/internal/store"
 )
@@ -30,6 +31,8 @@ type loan struct {
 	rows pgx.Rows
 	// inLane is the connection, if neighbours share its transaction.
 	inLane *pgx.Conn
+	// follows is set if a neighbour's work precedes this handler's there.
+	follows bool
 }
 
 func (t *transaction) Lend(into any) bool {
@@ -85,7 +88,7 @@ func (l *loan) admit(script string) error {
 	}
 	if l.inLane != nil && !fitsLane(script) {
 		l.refusal = leftLane(store.ErrNoLane)
-		return l.refusal
+		return leftLane(nil) // Not the refusal, which a DoTx in the handler would take for its own.
 	}
 	if l.rows != nil {
 		l.noteLocked(l.rows.Err())
@@ -119,9 +122,12 @@ func (l *loan) noteLocked(err error) {
 	if err == nil {
 		return
 	}
-	if e := store.Classify(err); e.Class == store.Retry {
+	_, refused := errors.AsType[*pgconn.PgError](err)
+	switch e := store.Classify(err); {
+	case e.Class == store.Retry:
 		l.refusal = e
-	} else if e.Class == store.LockWait && l.inLane != nil { // A lane's waits are short.
+	// A lane's waits are short, and what neighbours share, such as now(), can break a constraint.
+	case e.Class == store.LockWait && l.inLane != nil, refused && l.follows:
 		l.refusal = leftLane(err)
 	}
 }

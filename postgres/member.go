@@ -23,7 +23,7 @@ type member struct {
 func (l *lane) join(ctx context.Context, opts store.Options, first []*store.Statement) (store.Tx, error) {
 	turn, err := l.queue.Take(ctx, group.Ask{})
 	if err != nil {
-		return nil, err
+		return nil, store.Unreachable(ctx, err)
 	}
 	if err := turn.Acquire(); err != nil {
 		return nil, leftLane(err)
@@ -32,7 +32,7 @@ func (l *lane) join(ctx context.Context, opts store.Options, first []*store.Stat
 	entering := l.enter(ctx, opts.Idle, first)
 	m := &member{&transaction{session: g.session, pinned: g.pinned, conn: g.conn, wire: g.wire}, g, turn}
 	if entering == nil {
-		m.inLane, g.conn.owner = g.wire, m.transaction
+		m.inLane, m.follows, g.conn.owner = g.wire, g.kept, m.transaction
 	}
 	if _ = turn.Release(nil); entering != nil { // A turn that has ended shows at the next use.
 		_ = turn.Rollback()
@@ -74,7 +74,9 @@ func (m *member) Commit(ctx context.Context, last ...*store.Statement) error {
 		for _, s := range last[:now] {
 			queue(batch, new(*s))
 		}
-		err = m.note(m.wire.SendBatch(ctx, batch).Close())
+		if err = m.wire.SendBatch(ctx, batch).Close(); err != nil {
+			err = leftLane(err) // Alone, the checks have their own time and role.
+		}
 	}
 	if err != nil {
 		return errors.Join(m.Rollback(), err)

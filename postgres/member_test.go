@@ -1,0 +1,180 @@
+package postgres_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/semel-go/semel"
+	"github.com/semel-go/semel/internal/testdb"
+	"github.com/semel-go/semel/postgres"
+)
+
+// Members share now(), so the second breaks a constraint that it would keep alone.
+func TestSharedTimeRejectsNobody(t *testing.T) {
+	r := newLaneRig(t, tuned(t), semel.Config{}, func(ctx context.Context, tx pgx.Tx, _ string) error {
+		if err := exec(ctx, tx, `INSERT INTO history VALUES (now())`); err != nil {
+			return semel.Reject("duplicate", "")
+		}
+		return nil
+	})
+	testdb.Exec(t, r.audit, `CREATE TABLE history (at TIMESTAMPTZ PRIMARY KEY)`)
+	r.wantApplied(r.group("a", "b")...)
+	r.wantRuns(map[string]int{"a": 1, "b": 2})
+}
+
+// With settings, a member's deferred checks are sent at once and not with the next member.
+func TestConstraintThatALaneDefersStillRejects(t *testing.T) {
+	r := newLaneRig(t, tuned(t), semel.Config{Settings: tenantSettings("")}, func(ctx context.Context, tx pgx.Tx, _ string) error {
+		if err := exec(ctx, tx, `INSERT INTO seats VALUES (1)`); err != nil {
+			return semel.Reject("taken", "")
+		}
+		return nil
+	})
+	testdb.Exec(t, r.audit, `CREATE TABLE seats (n INT UNIQUE DEFERRABLE INITIALLY IMMEDIATE)`)
+	r.wantApplied(r.group("a", "b")[0])
+	r.wantStored(t, "b", semel.Rejected)
+}
+
+func TestShortLockWaitRejectsNobody(t *testing.T) {
+	var unlock func() error
+	r := newLaneRig(t, tuned(t), semel.Config{}, func(ctx context.Context, tx pgx.Tx, _ string) error {
+		if _, err := tx.Prepare(ctx, "", `SELECT * FROM migrating`); err != nil {
+			return errors.Join(semel.Reject("busy", ""), unlock())
+		}
+		return nil
+	})
+	testdb.Exec(t, r.audit, `CREATE TABLE migrating ()`)
+	holder, err := r.audit.Begin()
+	check(t, err)
+	defer holder.Rollback()
+	check(t, exec(t.Context(), holder, `LOCK migrating`))
+	unlock = holder.Rollback
+	r.wantApplied(do(t.Context(), r.op, "a"))
+	r.wantRuns(map[string]int{"a": 2})
+}
+
+func TestRowsLeadToNoLanesConnection(t *testing.T) {
+	for name, query := range map[string]func(context.Context, pgx.Tx) *pgx.Conn{
+		"Query": func(ctx context.Context, tx pgx.Tx) *pgx.Conn {
+			rows, _ := tx.Query(ctx, "SELECT 1")
+			defer rows.Close()
+			return rows.Conn()
+		},
+		"SendBatch": func(ctx context.Context, tx pgx.Tx) *pgx.Conn {
+			results := tx.SendBatch(ctx, batchOf("SELECT 1"))
+			defer results.Close()
+			rows, _ := results.Query()
+			defer rows.Close()
+			return rows.Conn()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newLaneRig(t, tuned(t), semel.Config{}, func(ctx context.Context, tx pgx.Tx, key string) error {
+				if key == "tenant" {
+					_, err := query(ctx, tx).Exec(ctx, `SET LOCAL app.tenant = 'mine'`)
+					return err
+				}
+				return tx.QueryRow(ctx, `SELECT WHERE current_setting('app.tenant', true) IS DISTINCT FROM 'mine'`).Scan()
+			})
+			r.wantApplied(r.group("tenant", "next")...)
+		})
+	}
+}
+
+func TestOperationWithinALaneMember(t *testing.T) {
+	var inner *semel.Operation[string, int64]
+	returned := 0
+	r := newLaneRig(t, tuned(t), semel.Config{}, func(ctx context.Context, tx pgx.Tx, _ string) error {
+		_, _, err := inner.DoTx(ctx, tx, caller, "inner", "inner")
+		returned++
+		return err
+	})
+	inner = handling(r.ledger, func(context.Context, pgx.Tx) error { return nil })
+	r.wantApplied(do(t.Context(), r.op, "outer"))
+	r.wantStored(t, "inner", semel.Applied)
+	equal(t, "calls of DoTx that did not panic", returned, 2)
+}
+
+// pgx forgets the statements of a batch that failed, and a failed transaction can prepare only an undo.
+func TestClaimThatWaitsCostsNoNeighbourItsWork(t *testing.T) {
+	d := tuned(t)
+	var unlock func() error
+	r := newLaneRig(t, d, semel.Config{}, func(_ context.Context, _ pgx.Tx, key string) error {
+		if key == "b" {
+			_ = unlock() // A second run finds it unlocked.
+		}
+		return nil
+	})
+	holder, err := r.db.Begin()
+	check(t, err)
+	defer holder.Rollback()
+	_, _, err = recorder(openLedger(t.Context(), t, r.db, semel.Config{})).DoTx(t.Context(), holder, caller, "twin", "twin")
+	check(t, err)
+	unlock = holder.Commit
+	got := r.group("a", "twin", "b")
+	r.wantApplied(got...)
+	equal(t, "replayed", got[1].Replayed, true)
+	r.wantRuns(map[string]int{"a": 1, "b": 1})
+}
+
+func TestTimeoutInLineIsOverload(t *testing.T) {
+	a := newApp(t, tuned(t), semel.Config{})
+	postgres.StretchLanes(a.db, patience)
+	running, resume := make(chan struct{}), make(chan struct{})
+	op := handling(a.ledger, func(context.Context, pgx.Tx) error { close(running); <-resume; return nil })
+	op.Lane = func(string) string { return "one" }
+	holder := start(func() answer { return do(t.Context(), op, "holder") })
+	receive(t, running)
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
+	defer cancel()
+	wantError(t, do(ctx, op, "late").err, semel.ErrOverloaded, "")
+	close(resume)
+	a.applied(t, "holder", receive(t, holder))
+}
+
+// Every member's answer must hold, wherever its group's one connection breaks.
+func TestLaneGroupCutAtEachRoundTrip(t *testing.T) {
+	for name, d := range map[string]direction{"request": toServer, "reply": toClient} {
+		t.Run(name, func(t *testing.T) {
+			direct := tuned(t)
+			p := newProxy(t, direct)
+			r := newLaneRig(t, p.database, semel.Config{}, func(_ context.Context, _ pgx.Tx, key string) error {
+				if strings.HasPrefix(key, "no") {
+					return semel.Reject("no", "")
+				}
+				return nil
+			})
+			r.oneSession()
+			r.audit = direct.Audit(t)
+			r.ledger = openLedger(t.Context(), t, r.audit, semel.Config{})
+			for n, atCommit := 1, false; !atCommit; n++ {
+				p.watch(nil)
+				r.group(fmt.Sprint("warm", n), fmt.Sprint("no-warm", n))
+				commits, trips := 0, 0
+				fired := p.at(cut, func(m message) bool {
+					if m.direction == toClient && m.commits() {
+						commits++ // The first is the gate's.
+					}
+					atCommit = atCommit || commits > 0 && m.direction == toServer && m.commits()
+					if commits > 0 && m.direction == d && (d == toServer && m.kind == 'S' || d == toClient && m.kind == 'Z') {
+						trips++
+					}
+					return trips == n
+				})
+				a, no, b := fmt.Sprint("a", n), fmt.Sprint("no", n), fmt.Sprint("b", n)
+				got := r.group(a, no, a, b)
+				receive(t, fired)
+				r.wantApplied(got[0], got[2], got[3])
+				equal(t, "the rejection", got[1].Outcome, semel.Rejected)
+				r.wantStored(t, no, semel.Rejected)
+				equal(t, "connections in use", r.db.Stats().InUse, 0)
+			}
+		})
+	}
+}

@@ -64,7 +64,8 @@ func serveNode(config string) error {
 	receiver := semelhttp.New(ledger, semelhttp.Config{Caller: func(*http.Request) (string, error) { return caller, nil }, Logger: slog.New(slog.DiscardHandler)})
 	mux := http.NewServeMux()
 	mux.Handle("/receipts/", receiver.Receipts())
-	mux.Handle("POST /effects", receiver.Middleware(purpose, semelhttp.Options{AnyHost: true})(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	options := semelhttp.Options{AnyHost: true, Lane: func(r *http.Request) string { return r.Header.Get("Lane") }}
+	mux.Handle("POST /effects", receiver.Middleware(purpose, options)(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		ctx, key := r.Context(), r.Header.Get("Idempotency-Key")
 		var id int64
 		if err := semelhttp.Tx[*sql.Tx](ctx).QueryRowContext(ctx, insertEffect, key).Scan(&id); err != nil {
@@ -92,12 +93,14 @@ func serveNode(config string) error {
 // node is a server process.
 type node struct {
 	database testdb.Database
-	address  atomic.Value
-	cmd      *osexec.Cmd
-	lines    chan string
+	// lane is the one that its writes ask for, if any.
+	lane    string
+	address atomic.Value
+	cmd     *osexec.Cmd
+	lines   chan string
 }
 
-// newNodes starts two nodes on package postgres, and one on a foreign handle.
+// newNodes starts two nodes on package postgres, the first with a lane, and one on a foreign handle.
 func newNodes(t *testing.T, url string) []*node {
 	t.Helper()
 	nodes := make([]*node, 3)
@@ -107,6 +110,7 @@ func newNodes(t *testing.T, url string) []*node {
 		t.Cleanup(func() { n.kill(t) })
 		nodes[i] = n
 	}
+	nodes[0].lane = "one"
 	return nodes
 }
 
@@ -163,7 +167,7 @@ func (n *node) post(ctx context.Context, path string, header http.Header) reply 
 }
 
 func (n *node) write(ctx context.Context, key string) reply {
-	return n.post(ctx, "/effects", http.Header{"Idempotency-Key": {key}})
+	return n.post(ctx, "/effects", http.Header{"Idempotency-Key": {key}, "Lane": {n.lane}})
 }
 
 func (n *node) seal(ctx context.Context, key string) reply {

@@ -15,7 +15,14 @@ func TestNothingIsAnsweredWhileTheStandbyIsAway(t *testing.T) {
 	primary := ownServer(t)
 	standby := standbyOf(t, primary)
 	const waiting = `wait_event = 'SyncRep'`
-	for name, isTuned := range map[string]bool{"postgres": true, "postgres-foreign": false} {
+	for name, isTuned := range map[string]bool{"postgres": true, "lane": true, "postgres-foreign": false} {
+		recorder := func(ledger *semel.Ledger) *semel.Operation[string, int64] {
+			op := recorder(ledger)
+			if name == "lane" {
+				op.Lane = func(key string) string { return key }
+			}
+			return op
+		}
 		// The session's own setting would skip the wait.
 		d := with(testdb.Database{Postgres: true, Tuned: isTuned, Address: primary.URL()}, "synchronous_commit", "off")
 		p := newProxy(t, d)

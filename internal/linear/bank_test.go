@@ -139,7 +139,7 @@ func (r *recording) send(ctx context.Context, ledger *semel.Ledger, in input, af
 	case seal:
 		receipt, err = ledger.Seal(ctx, scope)
 	case do:
-		out.result, receipt, err = semel.Define(ledger, scope.Purpose, func(ctx context.Context, tx *sql.Tx, amount int) (result, error) {
+		op := semel.Define(ledger, scope.Purpose, func(ctx context.Context, tx *sql.Tx, amount int) (result, error) {
 			done := result{Attempt: in.attempt}
 			// It writes before it looks, so that a rejection has something to undo.
 			err := tx.QueryRowContext(ctx, `UPDATE accounts SET balance = balance - $1 WHERE name = $2 RETURNING balance`, amount, r.account).Scan(&done.Balance)
@@ -150,7 +150,11 @@ func (r *recording) send(ctx context.Context, ledger *semel.Ledger, in input, af
 				err = semel.Reject("overdrawn", strconv.Itoa(in.attempt))
 			}
 			return done, err
-		}).Do(ctx, scope.Caller, scope.Key, in.amount)
+		})
+		if ledger != r.ledgers[0] { // Lanes meet each other, and transactions that have none.
+			op.Lane = func(int) string { return r.account }
+		}
+		out.result, receipt, err = op.Do(ctx, scope.Caller, scope.Key, in.amount)
 		if rejection, ok := errors.AsType[*semel.Rejection](err); ok {
 			out.result.Attempt, err = strconv.Atoi(rejection.Detail)
 		}

@@ -86,7 +86,7 @@ func (l *Ledger) settle(ctx context.Context, req *request) (record, error) {
 		if err == nil {
 			return r, nil
 		}
-		if errors.Is(err, store.ErrNoLane) && req.noLane.CompareAndSwap(false, true) {
+		if req.options.Lane != "" && errors.Is(err, store.ErrNoLane) && req.noLane.CompareAndSwap(false, true) {
 			l.config.Logger.WarnContext(ctx, "semel: an operation has left its lanes for good", "purpose", req.scope.Purpose, "reason", store.ErrNoLane)
 		}
 		class := store.Classify(err).Class
@@ -105,6 +105,8 @@ func (l *Ledger) settle(ctx context.Context, req *request) (record, error) {
 			return r, fail(ErrUnknown, err)
 		case isRefusal:
 			return r, fail(refused.verdict, refused.error)
+		case repeatable && errors.Is(ctx.Err(), context.Canceled): // Its caller gave up, which says nothing of the load.
+			return r, fail(ErrNotApplied, errors.Join(ctx.Err(), err))
 		case repeatable, class == store.Unavailable:
 			return r, fail(ErrOverloaded, err)
 		}

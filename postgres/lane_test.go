@@ -363,3 +363,18 @@ func TestLanesThatLockEachOthersRows(t *testing.T) {
 		})
 	}
 }
+
+func TestCancelledLaneMemberSaysSo(t *testing.T) {
+	a := newApp(t, tuned(t), semel.Config{})
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	op := handling(a.ledger, func(ctx context.Context, tx pgx.Tx) error { return exec(ctx, tx, "SELECT pg_sleep(600)") })
+	op.Lane = func(string) string { return "one" }
+	done := start(func() answer { return do(ctx, op, "a") })
+	awaitSessions(t, a.audit, 1, "wait_event = 'PgSleep'")
+	cancel()
+	err := receive(t, done).err
+	wantError(t, err, semel.ErrNotApplied, "")
+	wantError(t, err, context.Canceled, "")
+	a.wantStored(t, "a", semel.Absent)
+}

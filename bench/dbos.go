@@ -15,7 +15,7 @@ type workflowFunc func(*system, *dbos.DataSource) dbos.Workflow[debit, balance]
 func oneTransaction(_ *system, source *dbos.DataSource) dbos.Workflow[debit, balance] {
 	return func(ctx dbos.Context, d debit) (balance, error) {
 		return dbos.RunAsTransaction(ctx, source, func(ctx context.Context, tx dbos.Tx) (b balance, err error) {
-			err = tx.QueryRow(ctx, debitSQL, d.Amount, d.Account).Scan(&b.Balance)
+			err = tx.QueryRow(ctx, debitStep.numbered, debitStep.args(d)...).Scan(&b.Balance)
 			return b, err
 		})
 	}
@@ -23,7 +23,7 @@ func oneTransaction(_ *system, source *dbos.DataSource) dbos.Workflow[debit, bal
 
 // startDBOS gives DBOS our handle, because its own would not sync each commit.
 func startDBOS(define workflowFunc) starter {
-	return func(ctx context.Context, s *system, database string, _ int) error {
+	return func(ctx context.Context, s *system, database string) error {
 		db, err := openPlain(database)
 		if err != nil {
 			return err
@@ -34,7 +34,7 @@ func startDBOS(define workflowFunc) starter {
 }
 
 func startDBOSPostgres(define workflowFunc) starter {
-	return func(ctx context.Context, s *system, database string, _ int) error {
+	return func(ctx context.Context, s *system, database string) error {
 		pool, err := openPool(ctx, s, database)
 		if err != nil {
 			return err
@@ -56,12 +56,12 @@ func launchDBOS[E dbos.Engine](ctx context.Context, s *system, config dbos.Confi
 	}
 	workflow := define(s, source)
 	dbos.RegisterWorkflow(app, workflow)
-	s.share(func(_ context.Context, key string, d debit) error {
+	s.share(doer{write: func(_ context.Context, key string, d debit) error {
 		handle, err := dbos.RunWorkflow(app, workflow, d, dbos.WithWorkflowID(key))
 		if err == nil {
 			_, err = handle.GetResult()
 		}
 		return err
-	})
+	}})
 	return dbos.Launch(app)
 }

@@ -12,7 +12,6 @@ import (
 
 	"github.com/semel-go/semel"
 	"github.com/semel-go/semel/semelmcp"
-	"github.com/semel-go/semel/sqlite"
 )
 
 // serveTools gives this program's MCP servers the transport options of semel serve, and its
@@ -26,47 +25,83 @@ func serveTools(s *system, add func(*mcp.Server)) http.Handler {
 		&mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true, PropagateRequestCancellation: true})
 }
 
-func semelTools(ctx context.Context, s *system, database string, stored int) (http.Handler, error) {
-	ledger, err := openLedger(ctx, s, sqlite.Open, database, stored)
+func semelTools(ctx context.Context, s *system, database string) (http.Handler, error) {
+	ledger, err := openLedger(ctx, s, openSemel, database, semel.Config{})
 	if err != nil {
 		return nil, err
 	}
 	return serveTools(s, func(server *mcp.Server) {
 		receiver := semelmcp.New(server, ledger, semelmcp.Config{Caller: func(*mcp.RequestExtra) (string, error) { return caller, nil }})
-		semelmcp.AddTool(receiver, semel.Define(ledger, purpose, debitIn), nil)
+		semelmcp.AddTool(receiver, define(ledger, s.handler, debitIn), nil)
+		addRead(server, readerOf(s.db))
 	}), nil
 }
 
-const debitSchema = `{"type":"object","required":["account","amount","idempotency_key"],
-	"properties":{"account":{"type":"integer"},"amount":{"type":"integer"},"idempotency_key":{"type":"string"}}}`
-
-// byHandTools uses the SDK's raw handler, which is faster than its typed one.
-func byHandTools(ctx context.Context, s *system, database string, stored int) (http.Handler, error) {
-	h, err := openByHand(ctx, s, database, stored)
+func byHandTools(ctx context.Context, s *system, database string) (http.Handler, error) {
+	b, err := openByHand(ctx, s, database)
 	return serveTools(s, func(server *mcp.Server) {
-		server.AddTool(&mcp.Tool{Name: purpose, InputSchema: json.RawMessage(debitSchema)}, func(ctx context.Context, call *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-			var in struct {
-				debit
-				Key string `json:"idempotency_key"`
-			}
-			if err := json.Unmarshal(call.Params.Arguments, &in); err != nil || in.Amount < 1 || in.Key == "" {
+		addRawTool(server, purpose, func(ctx context.Context, in arguments) ([]byte, error) {
+			if in.Amount < 1 || in.Key == "" {
 				return nil, errors.New("bad arguments")
 			}
-			result, err := h.do(ctx, in.Key, in.debit)
-			if err != nil {
-				return nil, err
-			}
-			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: string(result)}}, StructuredContent: json.RawMessage(result)}, nil
+			return b.write(ctx, in.Key, in.debit)
 		})
+		addRawTool(server, sealTool, func(ctx context.Context, in arguments) ([]byte, error) {
+			return []byte("{" + sealedAnswer + "}"), b.seal(ctx, in.Key)
+		})
+		addRead(server, b.read)
 	}), err
 }
 
-// overMCP sends a debit as a host does that knows nothing of Semel.
+const readTool, sealTool = "balance", "semel_seal"
+
+// arguments has what any of the tools takes.
+type arguments struct {
+	debit
+	Key string `json:"idempotency_key"`
+}
+
+func addRead(server *mcp.Server, read func(context.Context, int64) (balance, error)) {
+	addRawTool(server, readTool, func(ctx context.Context, in arguments) ([]byte, error) {
+		b, err := read(ctx, in.Account)
+		return toJSON(b), err
+	})
+}
+
+// addRawTool uses the SDK's raw handler, which is faster than its typed one and checks no schema.
+func addRawTool(server *mcp.Server, name string, do func(context.Context, arguments) ([]byte, error)) {
+	server.AddTool(&mcp.Tool{Name: name, InputSchema: json.RawMessage(`{"type":"object"}`)}, func(ctx context.Context, call *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		var in arguments
+		if err := json.Unmarshal(call.Params.Arguments, &in); err != nil {
+			return nil, err
+		}
+		result, err := do(ctx, in)
+		if err != nil {
+			result = problemOf(err)
+		}
+		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: string(result)}}, StructuredContent: json.RawMessage(result), IsError: err != nil}, nil
+	})
+}
+
+// overMCP sends requests as a host does that knows nothing of Semel.
 var overMCP = protocol{
-	request: func(key string, d debit) (path, headers, body string) {
-		return "/mcp", "Accept: application/json, text/event-stream\r\nMcp-Protocol-Version: 2026-07-28\r\nMcp-Method: tools/call\r\nMcp-Name: debit",
-			fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"debit","arguments":{"account":%d,"amount":%d,"idempotency_key":%q},`+
-				`"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}}}}`, d.Account, d.Amount, key)
+	write: func(key string, _ int64, fields string) message {
+		return toolCall(purpose, fields+`,"idempotency_key":"`+key+`"`, `"structuredContent":`+balanceAnswer)
 	},
-	success: []byte(`"structuredContent":{"balance":`),
+	seal: func(key string) message {
+		return toolCall(sealTool, `"purpose":"`+purpose+`","idempotency_key":"`+key+`"`, sealedAnswer)
+	},
+	read: func(account int64) message {
+		return toolCall(readTool, fmt.Sprintf(`"account":%d`, account), `"structuredContent":`+balanceAnswer)
+	},
+}
+
+func toolCall(tool, fields, success string) message {
+	return message{
+		target:  "POST /mcp",
+		headers: "Accept: application/json, text/event-stream\r\nMcp-Protocol-Version: 2026-07-28\r\nMcp-Method: tools/call\r\nMcp-Name: " + tool + "\r\n",
+		body: `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"` + tool + `","arguments":{` + fields + `},` +
+			`"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}}}}`,
+		success: success,
+	}
 }

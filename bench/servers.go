@@ -1,98 +1,80 @@
 package main
 
 import (
-	"bufio"
+	"bytes"
 	"context"
 	_ "embed"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"os"
 	"os/exec"
-	"path/filepath"
-	"regexp"
 	"strconv"
+	texttemplate "text/template"
 	"time"
 
-	"github.com/semel-go/semel/sqlite"
+	"github.com/semel-go/semel/semelhttp"
 )
 
-//go:embed service.yaml
-var serviceFile []byte
+//go:embed service.yaml.tmpl
+var serviceFile string
 
-// startSemelServe builds the real command and runs it.
-func startSemelServe(ctx context.Context, s *system, database string, stored int) error {
-	var filler system
-	_, err := openLedger(ctx, &filler, sqlite.Open, database, stored)
-	if err = errors.Join(err, filler.close()); err != nil {
-		return err
+// startSemelServe runs the real command. Each option is a line for the service file's write.
+func startSemelServe(options ...string) starter {
+	return func(ctx context.Context, s *system, database string) error {
+		binary, err := built(ctx, semelCommand)
+		if err != nil {
+			return err
+		}
+		fields := struct {
+			Options, Steps  []string
+			Order, Transfer bool
+		}{Options: options, Order: s.handler == order, Transfer: s.handler == transfer}
+		for _, step := range s.handler.steps() {
+			fields.Steps = append(fields.Steps, step.named)
+		}
+		var text bytes.Buffer
+		if err := texttemplate.Must(texttemplate.New("").Parse(serviceFile)).Execute(&text, fields); err != nil {
+			return err
+		}
+		file := binary + ".yaml" // It has been read when spawn returns.
+		if err := os.WriteFile(file, text.Bytes(), 0o600); err != nil {
+			return err
+		}
+		return s.spawn(exec.CommandContext(ctx, binary, "serve", file, "--db", database, "--listen", "127.0.0.1:0"))
 	}
-	binary, file := filepath.Join(filepath.Dir(database), "semel"), filepath.Join(filepath.Dir(database), "service.yaml")
-	build := exec.CommandContext(ctx, "go", "build", "-C", "..", "-o", binary, "./cmd/semel")
-	if out, err := build.CombinedOutput(); err != nil {
-		return fmt.Errorf("%w: %s", err, out)
-	}
-	if err := os.WriteFile(file, serviceFile, 0o600); err != nil {
-		return err
-	}
-	return s.spawn(exec.CommandContext(ctx, binary, "serve", file, "--db", database, "--listen", "127.0.0.1:0"))
+}
+
+type serverFunc func(ctx context.Context, s *system, database string) (http.Handler, error)
+
+var servers = map[string]serverFunc{
+	"by hand":           byHandServer,
+	"middleware":        middlewareServer(semelhttp.Options{}),
+	"middleware, lanes": middlewareServer(semelhttp.Options{Lane: func(r *http.Request) string { return r.Header.Get(accountHeader) }}),
+	"semelmcp":          semelTools,
+	"MCP by hand":       byHandTools,
 }
 
 // startServer runs one of this program's own servers in a process of its own.
 func startServer(name string) starter {
-	return func(ctx context.Context, s *system, database string, stored int) error {
-		var filler system
-		_, err := servers[name](ctx, &filler, database, stored)
-		if err = errors.Join(err, filler.close()); err != nil {
-			return err
-		}
+	return func(ctx context.Context, s *system, database string) error {
 		self, err := os.Executable()
 		if err != nil {
 			return err
 		}
-		return s.spawn(exec.CommandContext(ctx, self, "-serve", name, database))
+		return s.spawn(exec.CommandContext(ctx, self, "-serve", name, database, strconv.Itoa(int(s.handler))))
 	}
 }
 
-var servers = map[string]func(ctx context.Context, s *system, database string, stored int) (http.Handler, error){
-	"by hand":     byHandHandler,
-	"middleware":  middlewareHandler,
-	"semelmcp":    semelTools,
-	"MCP by hand": byHandTools,
-}
-
-func byHandHandler(ctx context.Context, s *system, database string, stored int) (http.Handler, error) {
-	h, err := openByHand(ctx, s, database, stored)
-	return debitHandler(func(r *http.Request, d debit) ([]byte, error) {
-		return h.do(r.Context(), r.Header.Get("Idempotency-Key"), d)
-	}), err
-}
-
-// debitHandler is the HTTP around a debit.
-func debitHandler(do func(*http.Request, debit) ([]byte, error)) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		var d debit
-		if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, 1<<20)).Decode(&d); err != nil || d.Amount < 1 {
-			http.Error(w, "bad request", http.StatusBadRequest)
-			return
-		}
-		result, err := do(r, d)
-		if err != nil {
-			http.Error(w, err.Error(), http.StatusInternalServerError)
-			return
-		}
-		w.Header().Set("Content-Type", "application/json")
-		_, _ = w.Write(result)
+// runServer is the other end of startServer.
+func runServer(ctx context.Context, name, database, handlerNumber string) error {
+	n, err := strconv.Atoi(handlerNumber)
+	if err != nil || servers[name] == nil {
+		return fmt.Errorf("there is no server %q with the handler %q", name, handlerNumber)
 	}
-}
-
-func runServer(ctx context.Context, name, database string) error {
-	var s system
-	defer s.close() // Until then, it keeps what the handler needs alive.
-	handler, err := servers[name](ctx, &s, database, 0)
+	s := system{handler: handler(n)}
+	defer s.close() // Until then, it keeps what the routes need alive.
+	all, err := servers[name](ctx, &s, database)
 	if err != nil {
 		return err
 	}
@@ -101,45 +83,5 @@ func runServer(ctx context.Context, name, database string) error {
 		return err
 	}
 	fmt.Fprintf(os.Stderr, "http://%s\n", listener.Addr())
-	return (&http.Server{Handler: handler, ReadHeaderTimeout: time.Minute}).Serve(listener)
-}
-
-var (
-	announcement = regexp.MustCompile(`http://(127\.0\.0\.1:\d+)`)
-	peakMemory   = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
-)
-
-// spawn starts a server and waits until it names its address.
-func (s *system) spawn(cmd *exec.Cmd) error {
-	stderr, err := cmd.StderrPipe()
-	if err != nil {
-		return err
-	}
-	started := time.Now()
-	if err := cmd.Start(); err != nil {
-		return err
-	}
-	s.onClose(func() error {
-		defer cmd.Wait() //nolint:errcheck // It was killed.
-		return cmd.Process.Kill()
-	})
-	log := bufio.NewReader(stderr)
-	line, _ := log.ReadString('\n')
-	address := announcement.FindStringSubmatch(line)
-	if address == nil {
-		return fmt.Errorf("the server said %q", line)
-	}
-	startup := time.Since(started)
-	go io.Copy(os.Stderr, log) //nolint:errcheck // It ends with the server.
-	s.connect = func() (doer, error) { return s.dial(address[1]) }
-	s.note = func() string {
-		note := fmt.Sprintf("started in %d ms", startup.Milliseconds())
-		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid)) // Only Linux has it.
-		if peak := peakMemory.FindSubmatch(status); peak != nil {
-			kib, _ := strconv.Atoi(string(peak[1]))
-			note += fmt.Sprintf(", peak memory %d MiB", kib>>10)
-		}
-		return note
-	}
-	return nil
+	return (&http.Server{Handler: all, ReadHeaderTimeout: time.Minute}).Serve(listener)
 }

@@ -55,7 +55,7 @@ func work(ctx context.Context, s *system, r *runner.Runner) {
 }
 
 func startTasks(open opener) starter {
-	return func(ctx context.Context, s *system, database string, _ int) error {
+	return func(ctx context.Context, s *system, database string) error {
 		r, err := openRunner(ctx, s, open, database, runner.Config{})
 		if err != nil {
 			return err
@@ -68,10 +68,10 @@ func startTasks(open opener) starter {
 			}
 			return b, err
 		})
-		s.share(func(ctx context.Context, key string, d debit) error {
+		s.share(doer{write: func(ctx context.Context, key string, d debit) error {
 			_, err := task.Run(ctx, caller, key, d)
 			return err
-		})
+		}})
 		work(ctx, s, r)
 		return nil
 	}

@@ -4,12 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"runtime/metrics"
 	"strings"
 
-	"github.com/semel-go/semel/internal/testdb/pgserver"
 	"github.com/semel-go/semel/postgres"
 	"github.com/semel-go/semel/sqlite"
 )
@@ -49,9 +46,9 @@ func once(measure func(context.Context, *system, opener, string) (string, error)
 }
 
 func (t trial) run(ctx context.Context) error {
-	return withDatabases(t.postgres, func(create func() (string, error)) error {
+	return withHost(func(h *host) error {
 		report, err := t.measure(ctx, func(use func(*system, string) error) error {
-			database, err := create()
+			database, err := h.create(ctx, t.postgres)
 			if err != nil {
 				return err
 			}
@@ -63,26 +60,6 @@ func (t trial) run(ctx context.Context) error {
 		}
 		return err
 	})
-}
-
-// withDatabases gives use a source of empty databases, which are removed afterwards.
-func withDatabases(onPostgres bool, use func(create func() (string, error)) error) error {
-	made := 0
-	name := func() string { made++; return fmt.Sprint("bench", made) }
-	if onPostgres {
-		server, err := pgserver.Start(*folder)
-		if err != nil {
-			return err
-		}
-		defer server.Remove()
-		return use(func() (string, error) { return createDatabase(server, name()) })
-	}
-	dir, err := os.MkdirTemp(*folder, "semel-bench")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(dir)
-	return use(func() (string, error) { return filepath.Join(dir, name()+".db"), nil })
 }
 
 // liveMemory returns the bytes of the live heap and of the stacks.

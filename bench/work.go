@@ -5,44 +5,74 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"sync"
 )
 
 // The work of every contender: take an amount from one of 1,000 accounts, once per key.
 const (
 	accounts     = 1000
 	startBalance = 1_000_000_000
-	debitSQL     = `UPDATE accounts SET balance = balance - $1 WHERE id = $2 AND balance >= $1 RETURNING balance`
 	caller       = "local"
 	purpose      = "debit"
+	// noFunds is the code of the only rejection.
+	noFunds    = "insufficient_funds"
+	balanceSQL = `SELECT balance FROM accounts WHERE id = $1`
 )
 
+// debit is a request. Only a transfer has a payee, and only an order a memo and lines.
 type debit struct {
-	Account int64 `json:"account"`
-	Amount  int64 `json:"amount"`
+	Account int64  `json:"account"`
+	Amount  int64  `json:"amount"`
+	Payee   *int64 `json:"payee,omitempty"`
+	Memo    string `json:"memo,omitempty"`
+	Lines   []line `json:"lines,omitempty"`
 }
 
 type balance struct {
 	Balance int64 `json:"balance"`
 }
 
-// doer runs one debit. Each caller has its own.
-type doer func(ctx context.Context, key string, d debit) error
+// What a write may end with, through any interface, without the benchmark having failed.
+var (
+	errRejected   = errors.New(noFunds)
+	errSealed     = errors.New("sealed")
+	errOverloaded = errors.New("overloaded")
+)
+
+// doer sends requests, one at a time. Each caller has its own. Tasks and DBOS have only write.
+type doer struct {
+	write func(ctx context.Context, key string, d debit) error
+	// seal fails unless the outcome is sealed.
+	seal func(ctx context.Context, key string) error
+	read func(ctx context.Context, account int64) error
+}
 
 // system is a contender that is ready to run.
 type system struct {
-	connect func() (doer, error)
+	handler handler
 	// protocol is what its server speaks, if it has one.
 	protocol protocol
+	// encode returns the fields of a request as JSON.
+	encode  func(debit) string
+	connect func() (doer, error)
+	// server is nil if it runs in this process.
+	server *process
 	// db is its own handle, where a trial needs that.
 	db *sql.DB
 	// check, if set, takes the place of checking the balances.
 	check func(taken *[accounts]int64) error
-	// note returns what else there is to report, at the end.
-	note    func() string
+	// prune, if set, runs throughout each round, and returns how many receipts it changed.
+	prune func(context.Context) (int64, error)
+
+	closing sync.Mutex
 	closers []func() error
 }
 
-func (s *system) onClose(f func() error) { s.closers = append(s.closers, f) }
+func (s *system) onClose(f func() error) {
+	s.closing.Lock()
+	defer s.closing.Unlock()
+	s.closers = append(s.closers, f)
+}
 
 func (s *system) close() (err error) {
 	for i := len(s.closers) - 1; i >= 0; i-- {
@@ -57,32 +87,51 @@ func (s *system) share(do doer) { s.connect = func() (doer, error) { return do, 
 
 func createAccounts(ctx context.Context, db *sql.DB) error {
 	_, err := db.ExecContext(ctx, fmt.Sprintf(`CREATE TABLE accounts (id INTEGER PRIMARY KEY, balance BIGINT NOT NULL);
-		WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i + 1 < %d) INSERT INTO accounts SELECT i, %d FROM n`, accounts, startBalance))
+		WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i + 1 < %d) INSERT INTO accounts SELECT i, %d FROM n;
+		CREATE TABLE totals (account INTEGER PRIMARY KEY, spent BIGINT NOT NULL);
+		CREATE TABLE entries (account INTEGER NOT NULL, amount BIGINT NOT NULL, memo TEXT NOT NULL)`, accounts, startBalance))
 	return err
 }
 
 // checkBalances compares each account with the debits that were acknowledged.
 func checkBalances(ctx context.Context, db *sql.DB, taken *[accounts]int64) error {
 	for id, amount := range taken {
-		var got int64
-		if err := db.QueryRowContext(ctx, `SELECT balance FROM accounts WHERE id = $1`, id).Scan(&got); err != nil {
-			return err
-		}
-		if want := startBalance - amount; got != want {
-			return fmt.Errorf("account %d holds %d and should hold %d", id, got, want)
+		if err := expect(ctx, db, startBalance-amount, balanceSQL, id); err != nil {
+			return fmt.Errorf("account %d: %w", id, err)
 		}
 	}
 	return nil
 }
 
-// storeReceipts fills a receipts table with n rows that have random keys.
-func storeReceipts(ctx context.Context, db *sql.DB, n int, insert string) error {
-	if n == 0 {
-		return nil
+// expect checks the number that a query gives.
+func expect(ctx context.Context, db *sql.DB, want int64, query string, args ...any) error {
+	var got int64
+	if err := db.QueryRowContext(ctx, query, args...).Scan(&got); err != nil || got == want {
+		return err
 	}
-	_, err := db.ExecContext(ctx, `WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < $1),
-		old AS (SELECT (unixepoch() - 86400) * 1000000000 + i * 1000 AS created,
-			substr(replace(replace(replace(replace(hex(randomblob(13)), '0', 'Z'), '1', 'Q'), '8', 'M'), '9', 'T'), 1, 26) AS key,
-			randomblob(33) AS fingerprint, CAST('{"balance":999999999}' AS BLOB) AS result FROM n) `+insert, n)
-	return err
+	return fmt.Errorf("%s gives %d and should give %d", query, got, want)
+}
+
+// readerOf returns the read of a balance from db.
+func readerOf(db *sql.DB) func(context.Context, int64) (balance, error) {
+	return func(ctx context.Context, account int64) (b balance, err error) {
+		err = db.QueryRowContext(ctx, balanceSQL, account).Scan(&b.Balance)
+		return b, err
+	}
+}
+
+// backend is a contender's logic without an interface. Its write returns the result as JSON.
+type backend struct {
+	write func(ctx context.Context, key string, d debit) ([]byte, error)
+	seal  func(ctx context.Context, key string) error
+	read  func(ctx context.Context, account int64) (balance, error)
+}
+
+// doer is the backend as a Go API.
+func (b backend) doer() doer {
+	return doer{
+		write: func(ctx context.Context, key string, d debit) error { _, err := b.write(ctx, key, d); return err },
+		seal:  b.seal,
+		read:  func(ctx context.Context, account int64) error { _, err := b.read(ctx, account); return err },
+	}
 }

@@ -30,14 +30,21 @@ type handwritten struct {
 	steps                      map[string]*sql.Stmt
 }
 
+// createReceipts returns the writer, once its table is there.
+func createReceipts(ctx context.Context, s *system, database string) (*sql.DB, error) {
+	db, err := openPlain(database)
+	if err != nil {
+		return nil, err
+	}
+	s.onClose(db.Close)
+	_, err = db.ExecContext(ctx, `CREATE TABLE IF NOT EXISTS receipts (caller TEXT, purpose TEXT, key TEXT,
+		fingerprint BLOB NOT NULL, result BLOB NOT NULL, created INTEGER NOT NULL, PRIMARY KEY (caller, purpose, key)) WITHOUT ROWID`)
+	return db, err
+}
+
 func byHandOnSQLite(ctx context.Context, s *system, database string) (_ backend, err error) {
 	h := &handwritten{handler: s.handler, steps: map[string]*sql.Stmt{}}
-	if h.db, err = openPlain(database); err != nil {
-		return backend{}, err
-	}
-	s.onClose(h.db.Close)
-	if _, err := h.db.ExecContext(ctx, `CREATE TABLE IF NOT EXISTS receipts (caller TEXT, purpose TEXT, key TEXT,
-		fingerprint BLOB NOT NULL, result BLOB NOT NULL, created INTEGER NOT NULL, PRIMARY KEY (caller, purpose, key)) WITHOUT ROWID`); err != nil {
+	if h.db, err = createReceipts(ctx, s, database); err != nil {
 		return backend{}, err
 	}
 	readers, err := openPlain(database)
@@ -59,7 +66,7 @@ func byHandOnSQLite(ctx context.Context, s *system, database string) (_ backend,
 	for _, step := range h.handler.steps() {
 		h.steps[step.numbered] = prepare(h.db, step.numbered)
 	}
-	return backend{write: h.write, seal: h.close, read: h.read}, err
+	return backend{write: h.write, seal: h.sealKey, read: h.read}, err
 }
 
 func (h *handwritten) write(ctx context.Context, key string, d debit) ([]byte, error) {
@@ -97,7 +104,7 @@ func (h *handwritten) write(ctx context.Context, key string, d debit) ([]byte, e
 	return r.answer(fingerprint)
 }
 
-func (h *handwritten) close(ctx context.Context, key string) error {
+func (h *handwritten) sealKey(ctx context.Context, key string) error {
 	var result []byte
 	err := h.seal.QueryRowContext(context.WithoutCancel(ctx), caller, purpose, key, sealedResult, time.Now().UnixMilli()).Scan(&result)
 	return checkSealed(result, err)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -77,7 +78,7 @@ func (e *entrant) turn(ctx context.Context, callers int, counts bool) error {
 		if during.Err() != nil {
 			return nil
 		}
-		return errors.Join(errors.New("pruning ended before its round did"), err)
+		return cmp.Or(err, errors.New("the backlog ran out before the round ended: raise mostPruned"))
 	})
 }
 

@@ -31,9 +31,8 @@ func (s stock) size() int {
 
 // receiptTable is where a contender keeps its receipts.
 type receiptTable struct {
-	name string
-	// open creates the table if it is missing.
-	open func(ctx context.Context, s *system, database string) error
+	name   string
+	create func(ctx context.Context, s *system, database string) error
 	// insert follows a common table "old" with the columns ms, key, fingerprint and result.
 	insert string
 }
@@ -41,7 +40,7 @@ type receiptTable struct {
 var (
 	semelReceipts = &receiptTable{
 		name: "semel_receipts",
-		open: func(ctx context.Context, s *system, database string) error {
+		create: func(ctx context.Context, s *system, database string) error {
 			_, err := openLedger(ctx, s, openSemel, database, semel.Config{ManualPrune: true})
 			return err
 		},
@@ -49,8 +48,15 @@ var (
 			SELECT ms * 1000000, key, 'debit', 'local', 'applied', fingerprint, result FROM old`,
 	}
 	byHandReceipts = &receiptTable{
-		name:   "receipts",
-		open:   startByHand,
+		name: "receipts",
+		create: func(ctx context.Context, s *system, database string) (err error) {
+			if isPostgres(database) {
+				_, err = byHandOnPostgres(ctx, s, database)
+			} else {
+				_, err = createReceipts(ctx, s, database)
+			}
+			return err
+		},
 		insert: `INSERT INTO receipts SELECT 'local', 'debit', key, fingerprint, result, ms FROM old`,
 	}
 )
@@ -60,8 +66,8 @@ var (
 // pages about as full as random inserts do.
 const (
 	sortedRuns = 8
-	// A key's place among all keys has 7 characters of 5 bits.
-	placeCharacters = 7
+	// A key's place among all keys has 5 characters of 5 bits.
+	placeCharacters = 5
 	places          = 1 << (5 * placeCharacters)
 	// keyAlphabet is that of rand.Text, in order, so that new keys fall evenly among the old.
 	keyAlphabet = "234567ABCDEFGHIJKLMNOPQRSTUVWXYZ"
@@ -81,7 +87,7 @@ var (
 // fill creates the table and stores the receipts, one for each millisecond.
 func (s stock) fill(ctx context.Context, table *receiptTable, database string) error {
 	var creator system
-	if err := errors.Join(table.open(ctx, &creator, database), creator.close()); err != nil {
+	if err := errors.Join(table.create(ctx, &creator, database), creator.close()); err != nil {
 		return err
 	}
 	d, driver, source := sqliteDialect, "sqlite", database+"?_pragma=journal_mode(OFF)&_pragma=synchronous(OFF)&_pragma=cache_size(-65536)"
@@ -117,7 +123,7 @@ func (s stock) rows(d dialect) string {
 		for i := placeCharacters - 1; i >= 0; i-- {
 			key = append(key, fmt.Sprintf(`substr('%s', CAST((place >> %d) & 31 AS INTEGER) + 1, 1)`, keyAlphabet, 5*i))
 		}
-		key = append(key, `CAST(1000000000000000000 + i AS TEXT)`) // It makes the key unique, and 26 characters long.
+		key = append(key, `'AA'`, `CAST(1000000000000000000 + i AS TEXT)`) // These make the key unique, and 26 characters long.
 	}
 	return fmt.Sprintf(`WITH RECURSIVE n(i, place) AS (SELECT CAST(1 AS BIGINT), CAST(0 AS BIGINT) UNION ALL SELECT i + 1, (place + %s) %% %d FROM n WHERE i < %d),
 		old AS (SELECT %d + i AS ms, %s AS key, CAST('a fingerprint, of 33 bytes in all' AS %[6]s) AS fingerprint, CAST('{"balance":999999999}' AS %[6]s) AS result FROM n) `,

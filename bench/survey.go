@@ -71,7 +71,7 @@ const (
 	// envelope is the room that MCP needs around the largest body, within a server's limit.
 	envelope = 512
 	// mostPruned is more receipts than pruning gets through in a second under load.
-	mostPruned = 200_000
+	mostPruned = 300_000
 )
 
 // survey is a function because the backlog for pruning depends on the flags.

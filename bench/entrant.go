@@ -24,7 +24,7 @@ type entrant struct {
 
 func (e *entrant) prepare(ctx context.Context, s setting, database string) (err error) {
 	e.workload, e.contents, e.length, e.stored = s.workload, contentsOf(s.body), s.length(), s.stored
-	e.system.handler, e.protocol, e.encode = s.handler, s.protocol, e.contents.fieldsOf
+	e.handler, e.protocol, e.encode = s.handler, s.protocol, e.contents.fieldsOf
 	open := openPlain
 	if s.postgres {
 		open = openForeign
@@ -112,7 +112,7 @@ func (e *entrant) verify(ctx context.Context) error {
 }
 
 func (e *entrant) checkEntries(ctx context.Context) error {
-	switch applied := e.applied.Load(); e.workload.handler {
+	switch applied := e.applied.Load(); e.handler {
 	case order:
 		return expect(ctx, e.audit, applied, `SELECT count(*) FROM entries WHERE memo = $1`, e.contents.memo)
 	case fiveStatements:

@@ -20,7 +20,7 @@ var (
 	only      = flag.String("run", "", "run only the settings that match this `regexp`")
 	who       = flag.String("who", "", "run only the contenders that match this `regexp`")
 	rounds    = flag.Int("rounds", 0, "rounds for each contender; the median counts (default 5, and 3 in the survey)")
-	duration  = flag.Duration("time", 0, "length of a round (default 2s, and 300ms in the survey)")
+	duration  = flag.Duration("time", 0, "length of a round (default 2s, and 200ms in the survey)")
 	shrink    = flag.Int("shrink", 1, "divide the old receipts of each setting by this `number`, to try it out")
 	folder    = flag.String("dir", "", "folder for the databases, on the disk to be measured (default: the temporary folder)")
 	chart     = flag.String("chart", "", "write the headline rows as an SVG chart to this `file`")
@@ -39,7 +39,7 @@ func main() {
 // settleFlags checks the flags, and gives them the defaults that depend on -survey.
 func settleFlags() error {
 	if *surveying {
-		*rounds, *duration = cmp.Or(*rounds, 3), cmp.Or(*duration, 300*time.Millisecond)
+		*rounds, *duration = cmp.Or(*rounds, 3), cmp.Or(*duration, 200*time.Millisecond)
 	}
 	*rounds, *duration = cmp.Or(*rounds, 5), cmp.Or(*duration, 2*time.Second)
 	switch {

@@ -11,7 +11,7 @@ const (
 	// overloadFactor is the load that is offered, as a multiple of what the server carries.
 	overloadFactor = 10
 	// floodRounds is the length of the flood, in rounds.
-	floodRounds = 10
+	floodRounds = 15
 	// maxConnections is more than the server's queue of 10,000 holds, and fewer than loopback has ports.
 	maxConnections = 14_000
 )
@@ -19,7 +19,7 @@ const (
 // flood is an open loop: it sends at a fixed rate whether answers come or not, and opens a
 // connection when none is idle. What falls due while all are busy is never sent.
 type flood struct {
-	*entrant
+	target      *entrant
 	idle        chan doer
 	connections int
 	requests    sync.WaitGroup
@@ -42,22 +42,22 @@ func measureOverload(ctx context.Context, s setting, h *host, t *table, row, var
 		if err := s.takeTurns(ctx, entrants); err != nil {
 			return err
 		}
-		before, f = e.result(), &flood{entrant: e, idle: make(chan doer, maxConnections)}
+		before, f = e.result(), &flood{target: e, idle: make(chan doer, maxConnections)}
 		f.run(ctx, overloadFactor*before.rate(), length)
 		after = e.result()
 		return f.err
 	}); err != nil {
 		return err
 	}
-	sent := len(f.answered) + len(f.tally.refused)
+	sent := len(f.answered) + len(f.refused)
 	set := t.row(row+", "+variant, before.name)
 	set("Carries", grouped(before.rate()))
 	set("Sent", fmt.Sprintf("%s (%s×)", grouped(float64(sent)/length.Seconds()), rounded(float64(sent)/length.Seconds()/before.rate())))
 	set("Connections", grouped(float64(f.connections)))
 	set("Goodput", grouped(float64(f.inTime)/length.Seconds()))
 	set("Applied, p50/p99", spread(f.answered))
-	set("503s", percent(len(f.tally.refused), sent))
-	set("503s, p50/p99", spread(f.tally.refused))
+	set("503s", percent(len(f.refused), sent))
+	set("503s, p50/p99", spread(f.refused))
 	set("Peak MiB, before", unlessZero(before.peakMiB))
 	set("Peak MiB", unlessZero(after.peakMiB))
 	return nil
@@ -75,10 +75,9 @@ func (f *flood) run(ctx context.Context, rate float64, length time.Duration) {
 }
 
 func (f *flood) offer(ctx context.Context, end time.Time) {
-	connect := f.connect
+	var do doer
 	select {
-	case do := <-f.idle:
-		connect = func() (doer, error) { return do, nil }
+	case do = <-f.idle:
 	default:
 		if f.connections == maxConnections {
 			return
@@ -87,9 +86,12 @@ func (f *flood) offer(ctx context.Context, end time.Time) {
 	}
 	sent := time.Now()
 	f.requests.Go(func() {
-		do, err := connect()
+		var err error
+		if do.write == nil { // None was idle.
+			do, err = f.target.connect()
+		}
 		if err == nil {
-			err = f.send(ctx, do)
+			err = f.target.send(ctx, do)
 			f.idle <- do
 		}
 		answered := time.Now()

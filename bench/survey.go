@@ -67,7 +67,7 @@ var (
 
 const (
 	// longRounds is for settings whose cost comes in bursts, as checkpoints do.
-	longRounds = 3
+	longRounds = 4
 	// envelope is the room that MCP needs around the largest body, within a server's limit.
 	envelope = 512
 	// mostPruned is more receipts than pruning gets through in a second under load.

@@ -48,7 +48,7 @@ func (l *load) newDebit() debit {
 	if l.hot {
 		d.Account = 0
 	}
-	if l.workload.handler == transfer {
+	if l.handler == transfer {
 		d.Payee = new((d.Account + 1 + mathrand.Int64N(accounts-1)) % accounts)
 	}
 	return d

@@ -2,7 +2,7 @@ MODULES := . bench compat
 LINT := bin/golangci-lint
 LINT_VERSION := v2.15.0
 
-.PHONY: build test lint simulate bench
+.PHONY: build test lint simulate bench dist
 
 build:
 	go build -o bin/semel ./cmd/semel
@@ -30,3 +30,9 @@ simulate:
 # FLAGS goes to the benchmark, as in: make bench FLAGS='-run HTTP'
 bench:
 	cd bench && go run . $(FLAGS)
+
+# Archives in dist/, as in: make dist VERSION=v1.2.3 PLATFORMS=linux/amd64
+VERSION = $(shell git describe --tags --always --dirty)
+PLATFORMS = linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
+dist:
+	scripts/dist '$(VERSION)' $(PLATFORMS)

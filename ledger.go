@@ -64,7 +64,7 @@ type Event struct {
 	Seal bool
 	// Receipt always has its Scope. Its Outcome is empty if the request decided nothing.
 	Receipt Receipt
-	// Transactions counts the transactions that the request began.
+	// Transactions counts the write transactions that the request began.
 	Transactions int
 	Duration     time.Duration
 	Err          error
@@ -81,6 +81,7 @@ type Ledger struct {
 	env    fault.Env
 	// rolesChange is set once a handler has been seen to change its role.
 	rolesChange atomic.Bool
+	answered *answered
 
 	stopPruning context.CancelFunc
 	pruning     sync.WaitGroup
@@ -102,7 +103,7 @@ func Open(ctx context.Context, db *sql.DB, config Config) (*Ledger, error) {
 	config.MaxResult = cmp.Or(config.MaxResult, 4<<20)
 	config.Logger = cmp.Or(config.Logger, slog.Default())
 
-	l := &Ledger{db: db, config: config, env: fault.From(ctx)}
+	l := &Ledger{db: db, config: config, env: fault.From(ctx), answered: new(answered)}
 	if err := l.connect(ctx); err != nil {
 		return nil, fmt.Errorf("semel: open: %w", err)
 	}

@@ -262,7 +262,7 @@ func TestObserverSeesEachRequest(t *testing.T) {
 		b.want(b.pay, "k", nil, semel.Applied)
 		b.want(b.pay, "k", nil, semel.Applied)
 		b.want(b.failing(errors.New("broken")), "bad", semel.ErrNotApplied, "")
-		equal(t, "events", strings.Join(seen, "; "), "k applied false 1 false true; k applied true 1 false true; bad  false 1 true true")
+		equal(t, "events", strings.Join(seen, "; "), "k applied false 1 false true; k applied true 0 false true; bad  false 1 true true")
 	})
 }
 
@@ -287,5 +287,32 @@ func TestValidateThatPanicsRefusesOnlyNewRequests(t *testing.T) {
 		equal(b.T, "replayed result", result, 1)
 		wantError(b.T, errorOf(strict.Do(b.Context(), "shop", "new", nil)), semel.ErrInvalid)
 		b.wantRows(0, 1)
+	})
+}
+
+// A ledger that has answered a scope only reads it, and any other claims it. Both must agree.
+func TestRepeatOnAnotherLedgerGetsTheSameAnswer(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, d testdb.Database) {
+		runs, db := 0, d.Open(t)
+		var ops []*semel.Operation[string, string]
+		for range 3 {
+			ledger, err := semel.Open(t.Context(), db, semel.Config{ManualPrune: true})
+			if err != nil {
+				t.Fatal(err)
+			}
+			ops = append(ops, semel.Define(ledger, "echo", func(_ context.Context, _ *sql.Tx, in string) (string, error) {
+				if runs++; in == "no" {
+					return "", semel.Reject("no", "")
+				}
+				return in, nil
+			}))
+		}
+		for _, key := range []string{"yes", "no"} {
+			_, _, _ = ops[0].Do(t.Context(), "shop", key, key)
+			for i, in := range []string{key, "changed"} {
+				equal(t, "the answers to "+in, fmt.Sprint(ops[0].Do(t.Context(), "shop", key, in)), fmt.Sprint(ops[1+i].Do(t.Context(), "shop", key, in)))
+			}
+		}
+		equal(t, "runs", runs, 2)
 	})
 }

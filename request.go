@@ -62,7 +62,7 @@ func (l *Ledger) run(ctx context.Context, req *request) (receipt Receipt, result
 	if !req.joins && store.InHandler(ctx, l.db) {
 		return Receipt{Scope: req.scope}, nil, fail(ErrNotApplied, store.ErrNested)
 	}
-	r, err := l.settle(ctx, req)
+	r, err := l.recallOrSettle(ctx, req)
 	if err == nil && r.Outcome == unfinished {
 		r, err = l.awaitFinish(whole, req, r)
 	}
@@ -127,6 +127,8 @@ func (r record) reply(req *request) (Receipt, []byte, error) {
 		return r.Receipt, nil, ErrSealed
 	case r.Outcome == Forgotten:
 		return r.Receipt, nil, ErrForgotten
+	case r.Outcome != Applied && r.Outcome != Rejected && r.Outcome != unfinished:
+		return Receipt{Scope: req.scope}, nil, fail(ErrUnknown, errors.New("the receipt has an outcome that this version of Semel does not know"))
 	case !bytes.Equal(r.fingerprint, req.fingerprint):
 		return Receipt{Scope: req.scope}, nil, ErrMismatch
 	case r.result == nil:

@@ -41,7 +41,8 @@ func TestClaimThatWaitsForThePruner(t *testing.T) {
 			`CREATE FUNCTION pause() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NULL; END $$`,
 			`CREATE TRIGGER pause AFTER DELETE ON semel_receipts EXECUTE FUNCTION pause()`)
 		for _, level := range levels {
-			key, op := freshKey(t, a), recorder(a.ledger)
+			// On another ledger, since the one that answered would only read.
+			key, op := freshKey(t, a), recorder(openLedger(t.Context(), t, a.db, semel.Config{LockWait: patience}))
 			op.Isolation = level
 			gate, err := a.audit.Begin()
 			check(t, err)

@@ -51,9 +51,15 @@ func (s tuned) Begin(ctx context.Context, opts store.Options, first ...*store.St
 		return nil, err
 	}
 	batch := &pgx.Batch{}
-	batch.BeginTx(options)
+	alone := opts.Alone(first)
+	if !alone {
+		batch.BeginTx(options)
+	}
 	for _, statement := range first {
 		queue(batch, statement)
+	}
+	if opts.Once && !alone {
+		batch.Queue("ROLLBACK")
 	}
 	results := t.wire.SendBatch(ctx, batch)
 	t.tx = results.Tx()

@@ -242,7 +242,7 @@ func (t *Tool[In, Out]) propose(params []byte) (p proposal, err error) {
 		return p, err
 	}
 	if p.resource = t.resource(in); t.Intent != nil {
-		p.intent = strconv.Quote(t.Intent(in))
+		p.intent = strconv.QuoteToASCII(t.Intent(in)) // It goes into keys, and Quote changes with Unicode.
 	}
 	p.params, err = encode(in)
 	return p, err

@@ -182,7 +182,7 @@ func (j *journal) transact(ctx context.Context, options store.Options, statement
 
 // read runs queries on one snapshot.
 func (j *journal) read(ctx context.Context, statements ...*store.Statement) error {
-	err := j.transact(ctx, store.Options{ReadOnly: true}, statements...)
+	err := j.transact(ctx, store.Options{ReadOnly: true, Once: true}, statements...)
 	switch {
 	case err == nil:
 		return nil

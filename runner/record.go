@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/semel-go/semel/internal/store"
@@ -74,6 +75,8 @@ func nextTask(t TaskRecord, e Event) (TaskRecord, error) {
 		t.Final = true
 	case t.Final:
 		return t, fmt.Errorf("%w: the task has ended as %s", ErrState, t.Status)
+	case !slices.Contains([]EventType{EventStarted, EventResumed, EventReleased, EventStopped, EventEnded, EventCancelled}, e.Type):
+		return t, fmt.Errorf("%w: a task cannot be %s", ErrState, e.Type)
 	default:
 		t.Status, t.Detail, t.Final = cmp.Or(e.Status, Running), e.Detail, e.Type == EventEnded || e.Type == EventCancelled
 	}

@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/json"
-	"maps"
 	"slices"
 
 	"github.com/semel-go/semel/internal/strictjson"
@@ -56,7 +55,12 @@ func (f form) tree(value any) form {
 		return f
 	case map[string]any:
 		f = f.number('{', uint64(len(v)))
-		for _, name := range slices.Sorted(maps.Keys(v)) {
+		names := make([]string, 0, 16) // On the stack.
+		for name := range v {
+			names = append(names, name)
+		}
+		slices.Sort(names)
+		for _, name := range names {
 			f = f.text('s', name).tree(v[name])
 		}
 		return f
@@ -68,7 +72,7 @@ func (f form) tree(value any) form {
 // change what they read, its bytes count as they are.
 func (f form) json(data []byte) form {
 	if value, err := strictjson.Parse(data); err == nil && !strictjson.NamesCollide(value) {
-		return f.tree(value)
+		return slices.Grow(f, len(data)).tree(value)
 	}
 	return f.text('b', string(data))
 }

@@ -26,6 +26,8 @@ type Service struct {
 	Runner *runner.Runner
 	store  store.Store
 	writes map[*Operation]*semel.Operation[Request, []byte]
+
+	admission admission
 }
 
 // Request is a write that is ready for the ledger. It is checked before the transaction
@@ -139,6 +141,10 @@ func (s *Service) NewRequest(op *Operation, caller string, sent map[string]any) 
 
 // Write runs a request once at most for its caller and this key. The result is a JSON object.
 func (s *Service) Write(ctx context.Context, key string, r Request) ([]byte, semel.Receipt, error) {
+	if err := s.admission.enter(time.Now()); err != nil {
+		return nil, semel.Receipt{}, err
+	}
+	defer s.admission.leave()
 	return s.writes[r.op].Do(ctx, r.caller, key, r)
 }
 

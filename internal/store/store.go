@@ -68,6 +68,8 @@ type Options struct {
 	Lend any
 	// ReadOnly asks for one snapshot, which blocks no writer.
 	ReadOnly bool
+	// Once says that a read ends with its first statements.
+	Once bool
 	// Solo keeps the transaction out of shared commits, where a neighbour can fail it.
 	Solo bool
 	// Lane puts the transaction in a shared commit with others of that name. The lane sets the
@@ -81,6 +83,9 @@ type Options struct {
 	// Rebuild marks a migration that drops tables, so that SQLite must not cascade.
 	Rebuild bool
 }
+
+// Alone reports a read that needs no transaction, since one statement has one snapshot anyway.
+func (o Options) Alone(first []*Statement) bool { return o.Once && len(first) == 1 }
 
 // Savepoint marks the start of a handler's writes.
 const Savepoint = "semel_handler"
@@ -191,7 +196,7 @@ func Open(ctx context.Context, db *sql.DB) (Store, error) {
 
 // Read runs the statements on one snapshot.
 func Read(ctx context.Context, s Store, statements ...*Statement) error {
-	tx, err := s.Begin(ctx, Options{ReadOnly: true}, statements...)
+	tx, err := s.Begin(ctx, Options{ReadOnly: true, Once: true}, statements...)
 	if err != nil {
 		return err
 	}

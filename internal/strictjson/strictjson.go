@@ -33,14 +33,16 @@ func Parse(data []byte) (any, error) {
 		}
 		return nil, fmt.Errorf("malformed JSON: %w", err)
 	}
-	r := reader{data: data}
+	r := reader{data: data, copied: string(data)}
 	return r.value(0)
 }
 
 // reader walks JSON whose syntax is known to be right.
 type reader struct {
 	data []byte
-	pos  int
+	// copied is data once more, for all values to share.
+	copied string
+	pos    int
 }
 
 // peek returns the next byte that matters. In valid JSON, commas and colons do not.
@@ -126,7 +128,7 @@ func (r *reader) text() (string, error) {
 	}
 	r.pos++
 	if !escaped {
-		return string(r.data[start+1 : r.pos-1]), nil
+		return r.copied[start+1 : r.pos-1], nil
 	}
 	var s string
 	err := json.Unmarshal(r.data[start:r.pos], &s)
@@ -147,7 +149,7 @@ func (r *reader) number() (json.Number, error) {
 	for r.pos < len(r.data) && strings.IndexByte("0123456789+-.eE", r.data[r.pos]) >= 0 {
 		r.pos++
 	}
-	number, exponent := string(r.data[start:r.pos]), 0
+	number, exponent := r.copied[start:r.pos], 0
 	if i := strings.IndexAny(number, "eE"); i >= 0 {
 		exponent, _ = strconv.Atoi(number[i+1:]) // Out of range, it gives the nearest limit.
 	}
@@ -163,14 +165,27 @@ func NamesCollide(value any) bool {
 	case []any:
 		return slices.ContainsFunc(v, NamesCollide)
 	case map[string]any:
-		folded := make(map[string]bool, len(v))
+		var changed map[string]bool // Most names are folded as they are.
 		for name, element := range v {
-			name = strings.ToUpper(strings.ToLower(name))
-			if folded[name] || NamesCollide(element) {
+			if NamesCollide(element) {
 				return true
 			}
-			folded[name] = true
+			if folded := fold(name); folded != name {
+				if _, taken := v[folded]; taken || changed[folded] {
+					return true
+				} else if changed == nil {
+					changed = map[string]bool{}
+				}
+				changed[folded] = true
+			}
 		}
 	}
 	return false
+}
+
+func fold(name string) string {
+	if !strings.ContainsFunc(name, func(r rune) bool { return r >= utf8.RuneSelf }) {
+		return strings.ToLower(name)
+	}
+	return strings.ToLower(strings.ToUpper(strings.ToLower(name)))
 }

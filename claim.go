@@ -32,10 +32,12 @@ func (l *Ledger) claim(ctx context.Context, req *request) (_ *claim, err error) 
 	c.Scope, c.Outcome, c.fingerprint = req.scope, cmp.Or(req.closeAs, Applied), req.fingerprint
 	forgotten := false
 	first := l.ask(req, c)
-	// A later statement than the claim, which may have waited for the pruner's delete.
-	first = append(first, l.checkHorizon(l.sql.lockedHorizon, req.scope, &forgotten)...)
-	if req.joins || !l.store.Exclusive() {
-		first = append(first, &store.Statement{SQL: store.Mark})
+	if req.options.Lane == nil {
+		// A later statement than the claim, which may have waited for the pruner's delete.
+		first = append(first, l.checkHorizon(l.sql.lockedHorizon, req.scope, &forgotten)...)
+		if req.joins || !l.store.Exclusive() {
+			first = append(first, &store.Statement{SQL: store.Mark})
+		}
 	}
 	settings := l.applySettings(ctx, req, &c.session)
 	first = append(first, settings...)
@@ -89,8 +91,9 @@ func (l *Ledger) ask(req *request, c *claim) []*store.Statement {
 		return l.sql.bounded()
 	case req.joins:
 		text = l.sql.claimWithin
-	case req.options.Lane != "":
-		text = l.sql.claimInLane
+	case req.options.Lane != nil:
+		c.won = true
+		return nil
 	case l.store.Exclusive():
 		c.won = true
 		return []*store.Statement{{SQL: l.sql.probe, Args: c.values[:3], Each: func(store.Row) error {
@@ -121,7 +124,7 @@ func (l *Ledger) finish(ctx context.Context, req *request, c *claim, a answer) e
 	last, restored := make([]*store.Statement, 0, 2), a.undo
 	if a.undo {
 		last = append(last, &store.Statement{SQL: store.Undo})
-	} else if restore := l.restoreSettings(req, &c.session); restore != nil && req.options.Lane != "" {
+	} else if restore := l.restoreSettings(req, &c.session); restore != nil && req.options.Lane != nil {
 		last, restored = append(last, restore), true // The lane runs the deferred checks before it.
 	} else if restore != nil {
 		// On its own, since the next statement cannot even be prepared under the wrong role.
@@ -139,6 +142,8 @@ func (l *Ledger) finish(ctx context.Context, req *request, c *claim, a answer) e
 	}
 	switch {
 	case req.keyless:
+	case req.options.Lane != nil:
+		req.options.Lane.Record = append(args, nil)[:len(c.values)+1] // With or without a request.
 	case !c.inserted:
 		last = append(last, &store.Statement{SQL: insert, Args: args, MustChange: true})
 	case a.result != nil, req.stored != nil:

@@ -77,11 +77,13 @@ type Ledger struct {
 	store  store.Store
 	schema store.Schema
 	sql    statements
+	// lanes is nil if the store has none.
+	lanes  *store.Lanes
 	config Config
 	env    fault.Env
 	// rolesChange is set once a handler has been seen to change its role.
 	rolesChange atomic.Bool
-	answered *answered
+	answered    *answered
 
 	stopPruning context.CancelFunc
 	pruning     sync.WaitGroup
@@ -124,7 +126,9 @@ func (l *Ledger) connect(ctx context.Context) (err error) {
 	if l.schema, err = store.FindSchema(ctx, l.store, l.config.Schema); err != nil {
 		return err
 	}
-	l.sql = statementsFor(l.schema, l.config)
+	if l.sql = statementsFor(l.schema, l.config); l.store.HasLanes() {
+		l.lanes = lanesFor(l.schema, l.config.Timeout)
+	}
 	return format.Reach(ctx, l.store, format.Ledger(l.schema), l.config.VerifyOnly)
 }
 

@@ -110,8 +110,8 @@ func (op *Operation[In, Out]) do(ctx context.Context, req *request, in In) (out 
 		req.stored, req.invalid = op.encode(in)
 	}
 	req.options = store.Options{Isolation: op.Isolation, Lend: op.lend}
-	if op.Lane != nil && req.invalid == nil && !req.joins && !req.keyless && op.ledger.store.HasLanes() && !op.noLane.Load() {
-		req.options.Lane, req.options.Idle, req.noLane = op.Lane(in), op.ledger.config.Timeout, &op.noLane
+	if req.noLane = &op.noLane; op.Lane != nil {
+		req.options.Lane = op.ledger.ticket(req, func() string { return op.Lane(in) })
 	}
 	req.handle = func(ctx context.Context, tx store.Tx) ([]byte, error) {
 		result, err := op.handle(ctx, tx, in)

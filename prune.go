@@ -79,8 +79,8 @@ func (p *pruner) deleteDated(ctx context.Context) error {
 		}
 		last := end.Text(0)
 		date, _ := dated.Date(last)
-		horizon := &store.Statement{SQL: p.schema.SQL(`UPDATE SCHEMA.semel_marks SET value = $1 WHERE name = 'horizon' AND value < $1`), Args: []any{date}}
-		if err := p.change(ctx, &p.done.Deleted, deleteReceipts, ` WHERE key > $1 AND key <= $2`+isOld, []any{from, last, p.cutoff.UnixNano()}, horizon); err != nil {
+		advance := &store.Statement{SQL: p.schema.SQL(`UPDATE SCHEMA.semel_marks SET value = $1 WHERE name = 'horizon' AND value < $1`), Args: []any{date}}
+		if err := p.change(ctx, &p.done.Deleted, deleteReceipts, ` WHERE key > $1 AND key <= $2`+isOld, []any{from, last, p.cutoff.UnixNano()}, advance); err != nil {
 			return err
 		}
 		from = last

@@ -86,7 +86,7 @@ func (l *Ledger) settle(ctx context.Context, req *request) (record, error) {
 		if err == nil {
 			return r, nil
 		}
-		if req.options.Lane != "" && errors.Is(err, store.ErrNoLane) && req.noLane.CompareAndSwap(false, true) {
+		if req.options.Lane != nil && errors.Is(err, store.ErrNoLane) && req.noLane.CompareAndSwap(false, true) {
 			l.config.Logger.WarnContext(ctx, "semel: an operation has left its lanes for good", "purpose", req.scope.Purpose, "reason", store.ErrNoLane)
 		}
 		class := store.Classify(err).Class
@@ -96,7 +96,7 @@ func (l *Ledger) settle(ctx context.Context, req *request) (record, error) {
 		repeatable := (class == store.Retry || class == store.Unclear && !req.keyless) && !req.joins
 		if repeatable && req.transactions < maxTransactions && unclearCommits < maxUnclear && l.env.Sleep(ctx, time.Duration(l.env.Random()*float64(backoff))) == nil {
 			// On its own, it cannot be failed by a neighbour a second time.
-			req.options.Solo, req.options.Lane, backoff = true, "", min(2*backoff, maxBackoff)
+			req.options.Solo, req.options.Lane, backoff = true, nil, min(2*backoff, maxBackoff)
 			continue
 		}
 		refused, isRefusal := errors.AsType[refusal](err)

@@ -12,7 +12,7 @@ import (
 
 // session is how a PostgreSQL session stood before an operation's handler.
 type session struct {
-	// role is empty on SQLite.
+	// role is empty on SQLite and in a lane.
 	role string
 	// earlier maps each of Config.Settings to its value before.
 	earlier map[string]string
@@ -41,13 +41,15 @@ func (l *Ledger) applySettings(ctx context.Context, req *request, s *session) []
 // restoreSettings returns the statement that lets the ledger write its receipt again and
 // leaves a shared transaction as it was, or nil if none is needed.
 func (l *Ledger) restoreSettings(req *request, s *session) *store.Statement {
+	if req.options.Lane != nil && len(s.earlier) > 0 {
+		return setLocal(s.earlier, true)
+	}
 	_, setsRole := s.earlier["role"]
-	shares := req.joins || req.options.Lane != "" && len(s.earlier) > 0
-	if s.role == "" || !shares && !setsRole && !l.rolesChange.Load() {
+	if s.role == "" || !req.joins && !setsRole && !l.rolesChange.Load() {
 		return nil
 	}
 	settings := map[string]string{"role": s.role}
-	if shares {
+	if req.joins {
 		maps.Copy(settings, s.earlier)
 	}
 	return setLocal(settings, true)

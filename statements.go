@@ -10,8 +10,8 @@ import (
 // statements is the ledger's SQL for one schema. A claim returns its row's address and the
 // session's role.
 type statements struct {
-	find, replay, probe, insert, claim, claimInLane, claimWithin, complete string
-	horizon, lockedHorizon                                                 string
+	find, replay, probe, insert, claim, claimWithin, complete string
+	horizon, lockedHorizon                                    string
 	// These two also store the request, as $8.
 	insertRequest, completeRequest string
 	limit                          string
@@ -25,6 +25,13 @@ func (s statements) bounded() []*store.Statement {
 	return []*store.Statement{{SQL: s.limit}}
 }
 
+const (
+	horizon = `SELECT value FROM SCHEMA.semel_marks WHERE name = 'horizon'`
+	// Above read committed the snapshot may be older than the pruner's commit, and only a
+	// lock notices that.
+	lockedHorizon = `SELECT CASE current_setting('transaction_isolation') WHEN 'read committed' THEN (` + horizon + `) ELSE (` + horizon + ` FOR SHARE) END`
+)
+
 func statementsFor(d store.Schema, config Config) statements {
 	const (
 		scope  = ` WHERE key = $1 AND purpose = $2 AND caller = $3`
@@ -36,7 +43,6 @@ func statementsFor(d store.Schema, config Config) statements {
 		complete = `UPDATE SCHEMA.semel_receipts SET outcome = $4, result = $6` + scope + ` AND fingerprint = $5 AND result IS NULL`
 		// A seal has no fingerprint, and no handler that could lose its claim.
 		completeRequest = `UPDATE SCHEMA.semel_receipts SET outcome = $4, result = $6, request = $8` + scope + ` AND (fingerprint = $5 OR $5 IS NULL) AND result IS NULL`
-		horizon         = `SELECT value FROM SCHEMA.semel_marks WHERE name = 'horizon'`
 	)
 	s := statements{
 		find:    d.SQL(stored + from),
@@ -67,12 +73,9 @@ func statementsFor(d store.Schema, config Config) statements {
 		address = unless + `ctid::text, current_setting('role')`
 	)
 	s.claim = d.SQL(into + `) VALUES (` + values + `CASE WHEN ` + strings.TrimPrefix(s.limit, "SELECT ") + ` <> '' THEN $7::bigint END)` + address)
-	s.claimInLane = d.SQL(into + `) VALUES (` + values + `$7::bigint)` + address)
 	// A caller's transaction gets only the limit on this wait, and its own one back.
 	s.claimWithin = d.SQL(fmt.Sprintf(`WITH wait AS MATERIALIZED (SELECT current_setting('lock_timeout') AS before, set_config('lock_timeout', '%d', true)) `, store.Milliseconds(config.LockWait)) +
 		into + `) SELECT ` + values + `$7::bigint FROM wait` + address + `, set_config('lock_timeout', (SELECT before FROM wait), true)`)
-	// Above read committed the snapshot may be older than the pruner's commit, and only a
-	// lock notices that.
-	s.lockedHorizon = d.SQL(`SELECT CASE current_setting('transaction_isolation') WHEN 'read committed' THEN (` + horizon + `) ELSE (` + horizon + ` FOR SHARE) END`)
+	s.lockedHorizon = d.SQL(lockedHorizon)
 	return s
 }

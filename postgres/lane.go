@@ -1,11 +1,12 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"hash/maphash"
 	"net"
-	"slices"
+	"runtime"
 	"sync"
 	"time"
 
@@ -17,8 +18,8 @@ import (
 
 var laneLimits = group.Limits{
 	Line: maxWaiting, Wait: store.Patience, Hold: time.Second,
-	// A member takes two subtransactions, and past 64 every other session's snapshots slow down.
-	Size: 31, Age: 25 * time.Millisecond,
+	// Past 64 subtransactions, every other session's snapshots slow down.
+	Size: 63, Age: 25 * time.Millisecond,
 	// Or a member would get a snapshot and a now() from before its request.
 	Gated: true,
 }
@@ -28,13 +29,22 @@ var laneLimits = group.Limits{
 const (
 	firstLockWait = `set_config('lock_timeout', '250', true)`
 	laterLockWait = `SET LOCAL lock_timeout = 5`
+	// The group's own write may wait longer, since all are lost with it.
+	lastLockWait = `SET LOCAL lock_timeout = 50`
 )
+
+// A savepoint costs its member a round trip, which is as much as a short handler. So a lane does
+// without them once this many members in a row have needed no undo. An undo then loses the group.
+const waryFor = 1000
+
+const anyDeferrable = `EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgdeferrable)`
 
 // cancelWait bounds the attempt to stop a lost group's statement.
 const cancelWait = time.Second
 
-// connectionsPerLane leaves most of the pool to other work.
-const connectionsPerLane = 4
+// laneCount leaves most of the pool to other work. More lanes than processors only make the
+// groups smaller.
+func laneCount(connections int32) int { return max(1, min(int(connections)/4, runtime.GOMAXPROCS(0))) }
 
 // lanes spreads names over a few queues. Each isolation level has its own.
 type lanes struct {
@@ -45,16 +55,19 @@ type lanes struct {
 }
 
 type laneKey struct {
+	engine *store.Lanes
 	level  sql.IsolationLevel
 	number uint64
 }
 
 func (s tuned) laneFor(opts store.Options, options pgx.TxOptions) *lane {
 	all := &s.db.lanes
-	key := laneKey{opts.Isolation, maphash.String(all.seed, opts.Lane) % uint64(all.count)}
+	key := laneKey{opts.Lane.Lanes, opts.Isolation, maphash.String(all.seed, opts.Lane.Name) % uint64(all.count)}
 	found, ok := all.all.Load(key)
 	if !ok {
-		l := &lane{store: s, options: options}
+		l := &lane{Lanes: key.engine, store: s, options: options}
+		l.start = store.Limits(l.Idle, 0) + ", " + firstLockWait + ", " + anyDeferrable
+		l.byClaim, l.unscreened = map[[4]any]*ticket{}, map[*ticket]struct{}{}
 		l.queue = group.New(l, all.limits)
 		found, _ = all.all.LoadOrStore(key, l)
 	}
@@ -63,10 +76,16 @@ func (s tuned) laneFor(opts store.Options, options pgx.TxOptions) *lane {
 
 // lane implements group.Conn. It has a connection only while a group is open.
 type lane struct {
+	*store.Lanes
+	tickets
 	store   tuned
 	options pgx.TxOptions
-	queue   *group.Queue
-	open    *shared
+	// start is a group's first query.
+	start string
+	queue *group.Queue
+	open  *shared
+	// sound counts the members since the last undo.
+	sound int
 }
 
 // shared is the transaction of one group.
@@ -77,25 +96,31 @@ type shared struct {
 	// pending statements travel with the next ones, which saves each member a round trip. If
 	// one fails the group is lost, and its members find out alone whose fault that was.
 	pending []*store.Statement
-	// tail is what keeps the present member's work.
-	tail []*store.Statement
-	// marked is set while the present member has its savepoint.
+	// kept has the tickets of the members whose work stands.
+	kept []*store.Ticket
+	// defers is set if the database has a constraint that can be deferred.
+	defers bool
+	// marked is set if each member has a savepoint.
 	marked bool
+	// present is the ticket of the member that has entered, and tail what keeps its work.
+	present *store.Ticket
+	tail    []*store.Statement
+	// undone is set if it keeps its record and not its writes.
+	undone bool
 	// working is set while its handler may be using the connection.
-	working      bool
-	kept, broken bool
+	working, broken bool
 }
 
 var (
-	markMember    = &store.Statement{SQL: "SAVEPOINT semel_member"}
-	undoMember    = &store.Statement{SQL: "ROLLBACK TO SAVEPOINT semel_member"}
-	releaseMember = &store.Statement{SQL: "RELEASE SAVEPOINT semel_member"}
+	markMember    = &store.Statement{SQL: store.Mark}
+	undoMember    = &store.Statement{SQL: store.Undo}
+	releaseMember = &store.Statement{SQL: "RELEASE SAVEPOINT " + store.Savepoint}
 )
 
 func (l *lane) Begin(ctx context.Context, _ time.Time, _ group.Mode) error {
 	t, err := l.store.acquire(ctx)
 	if err == nil {
-		l.open = &shared{transaction: t, socket: t.wire.PgConn().Conn()}
+		l.open = &shared{transaction: t, socket: t.wire.PgConn().Conn(), marked: l.sound < waryFor}
 	}
 	return err
 }
@@ -104,29 +129,34 @@ func (l *lane) Begin(ctx context.Context, _ time.Time, _ group.Mode) error {
 func (l *lane) Enter() error { return nil }
 
 // enter sends what is pending, and then a member's savepoint and first statements.
-func (l *lane) enter(ctx context.Context, idle time.Duration, first []*store.Statement) error {
+func (l *lane) enter(ctx context.Context, t *ticket, first []*store.Statement) (err error) {
+	ctx = context.WithoutCancel(ctx) // Its end would close the connection. The limit on a turn bounds this.
 	g, batch := l.open, &pgx.Batch{}
+	if !t.screened {
+		err = l.screen(ctx, l.Screen, g.wire)
+	}
+	if g.broken = err != nil; g.broken || t.alone {
+		return cmp.Or(err, errTaken)
+	}
 	if g.tx == nil {
 		batch.BeginTx(l.options)
-		batch.Queue(store.Limits(idle, 0) + ", " + firstLockWait)
+		batch.Queue(l.start).QueryRow(func(row pgx.Row) error { return row.Scan(nil, nil, &g.defers) })
+	}
+	if g.marked {
+		g.pending = append(g.pending, markMember)
 	}
 	g.queuePending(batch)
-	batch.Queue(markMember.SQL).Fn = func(results pgx.BatchResults) error {
-		_, err := results.Exec()
-		g.marked = err == nil
-		return err
-	}
 	for _, s := range first {
 		queue(batch, s)
 	}
-	// An end of ctx would close the connection. The limit on a turn bounds this.
-	results := g.wire.SendBatch(context.WithoutCancel(ctx), batch)
-	if g.tx == nil {
-		g.tx = results.Tx()
+	if batch.Len() > 0 {
+		results := g.wire.SendBatch(ctx, batch)
+		if g.tx == nil {
+			g.tx = results.Tx()
+		}
+		err = results.Close()
 	}
-	err := results.Close()
-	// Without its own savepoint, the member's undo would take its neighbour's work.
-	g.working, g.broken = err == nil, !g.marked
+	g.present, g.working, g.broken = t.Ticket, err == nil, err != nil
 	return err
 }
 
@@ -147,13 +177,20 @@ func (g *shared) flush() error {
 
 func (l *lane) Leave(keep bool) error {
 	g := l.open
-	switch g.broken = g.broken || g.working || !g.marked; {
-	case !l.Alive():
+	if g.present != nil && (!keep || g.undone) {
+		l.sound = 0
+	}
+	switch g.broken = g.broken || g.working; {
+	case !l.Alive(), g.present == nil:
 	case keep:
-		g.pending = append(slices.Concat(g.pending, g.tail), releaseMember)
-		if !g.kept {
-			g.pending, g.kept = append(g.pending, &store.Statement{SQL: laterLockWait}), true
+		if l.sound, g.pending = l.sound+1, append(g.pending, g.tail...); g.marked {
+			g.pending = append(g.pending, releaseMember)
 		}
+		if g.kept = append(g.kept, g.present); len(g.kept) == 1 {
+			g.pending = append(g.pending, &store.Statement{SQL: laterLockWait})
+		}
+	case !g.marked:
+		g.broken = true
 	default:
 		g.pending = append(g.pending, undoMember)
 		if g.status() == failed { // Nothing else could be prepared, not even the release.
@@ -161,7 +198,7 @@ func (l *lane) Leave(keep bool) error {
 		}
 		g.pending = append(g.pending, releaseMember)
 	}
-	g.marked, g.tail = false, nil
+	g.present, g.tail, g.undone = nil, nil, false
 	return nil
 }
 
@@ -175,7 +212,7 @@ func (l *lane) Interrupt() {
 	g := l.open
 	g.interrupted.Do(func() {
 		// First, since PgBouncer passes on no cancel for a client that has left. The statement
-		// would run on, and keep every member's claim.
+		// would run on, and keep every member's locks.
 		ctx, cancel := context.WithTimeout(context.Background(), cancelWait)
 		defer cancel()
 		_ = g.wire.PgConn().CancelRequest(ctx)
@@ -189,10 +226,17 @@ func (l *lane) End(commit bool) error {
 		l.Interrupt()
 		return nil
 	}
-	if !commit || !g.kept {
+	if !commit || len(g.kept) == 0 {
 		return g.abort()
 	}
-	// Not with the COMMIT, which a receipt that was not written could not stop.
+	records := make([][]any, len(g.kept))
+	for i, t := range g.kept {
+		records[i] = t.Record
+	}
+	check := l.Check.For(claims(g.kept)...)[0]
+	check.Each = func(store.Row) error { return errTaken }
+	g.pending = append(g.pending, &store.Statement{SQL: lastLockWait}, l.Write.For(records...)[0], check)
+	// Not with the COMMIT, which the check could not stop.
 	if err := g.flush(); err != nil {
 		_ = g.abort() // Nothing was lent.
 		return leftLane(err)

@@ -64,6 +64,8 @@ func newLaneRig(t *testing.T, d testdb.Database, config semel.Config, f func(ctx
 func (r *laneRig) group(keys ...string) []answer {
 	r.t.Helper()
 	r.entered, r.gate = make(chan struct{}, 1), make(chan struct{})
+	open := sync.OnceFunc(func() { close(r.gate) })
+	defer open()
 	gate := start(func() answer { return do(r.t.Context(), r.op, "gate"+keys[0]) })
 	receive(r.t, r.entered)
 	var done []<-chan answer
@@ -71,7 +73,7 @@ func (r *laneRig) group(keys ...string) []answer {
 		done = append(done, start(func() answer { return do(r.t.Context(), r.op, key) }))
 		eventually(r.t, "a place in line", func() bool { return postgres.InLine(r.db) == i+1 })
 	}
-	close(r.gate)
+	open()
 	check(r.t, receive(r.t, gate).err)
 	answers := make([]answer, len(keys))
 	for i := range keys {

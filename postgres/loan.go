@@ -33,6 +33,8 @@ type loan struct {
 	inLane *pgx.Conn
 	// follows is set if a neighbour's work precedes this handler's there.
 	follows bool
+	// verbs are what its statements may start with there.
+	verbs []string
 }
 
 func (t *transaction) Lend(into any) bool {
@@ -86,8 +88,10 @@ func (l *loan) admit(script string) error {
 	if l.returned {
 		return pgx.ErrTxClosed
 	}
-	if l.inLane != nil && !fitsLane(script) {
-		l.refusal = leftLane(store.ErrNoLane)
+	if l.inLane != nil && !fitsLane(script, l.verbs) {
+		if l.refusal = errUnmarked; !fitsLane(script, markedVerbs) {
+			l.refusal = leftLane(store.ErrNoLane)
+		}
 		return leftLane(nil) // Not the refusal, which a DoTx in the handler would take for its own.
 	}
 	if l.rows != nil {

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -18,9 +19,20 @@ type member struct {
 	*transaction
 	group *shared
 	turn  *group.Member
+	// done gives its ticket up.
+	done func()
 }
 
-func (l *lane) join(ctx context.Context, opts store.Options, first []*store.Statement) (store.Tx, error) {
+func (l *lane) join(ctx context.Context, asked *store.Ticket, first []*store.Statement) (_ store.Tx, err error) {
+	t, err := l.issue(ctx, asked)
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			l.retire(t)
+		}
+	}()
 	turn, err := l.queue.Take(ctx, group.Ask{})
 	if err != nil {
 		return nil, store.Unreachable(ctx, err)
@@ -29,10 +41,13 @@ func (l *lane) join(ctx context.Context, opts store.Options, first []*store.Stat
 		return nil, leftLane(err)
 	}
 	g := l.open
-	entering := l.enter(ctx, opts.Idle, first)
-	m := &member{&transaction{session: g.session, pinned: g.pinned, conn: g.conn, wire: g.wire}, g, turn}
+	entering := l.enter(ctx, t, first)
+	m := &member{&transaction{session: g.session, pinned: g.pinned, conn: g.conn, wire: g.wire}, g, turn, func() { l.retire(t) }}
 	if entering == nil {
-		m.inLane, m.follows, g.conn.owner = g.wire, g.kept, m.transaction
+		m.inLane, m.follows, m.verbs, g.conn.owner = g.wire, len(g.kept) > 0, unmarkedVerbs, m.transaction
+		if g.marked {
+			m.verbs = markedVerbs
+		}
 	}
 	if _ = turn.Release(nil); entering != nil { // A turn that has ended shows at the next use.
 		_ = turn.Rollback()
@@ -51,6 +66,9 @@ func (m *member) Send(ctx context.Context, statements ...*store.Statement) error
 }
 
 func (m *member) CheckDeferred(ctx context.Context) error {
+	if !m.group.defers {
+		return nil
+	}
 	return m.note(m.session.CheckDeferred(ctx))
 }
 
@@ -63,15 +81,23 @@ func (m *member) Commit(ctx context.Context, last ...*store.Statement) error {
 	if err == nil && m.wire.PgConn().IsBusy() {
 		err = errUnread
 	}
-	now := max(0, len(last)-1)
-	if len(last) == 0 || last[0].SQL != store.Undo {
-		if last = slices.Concat(checkDeferred, last); now > 0 || m.status() == failed {
-			now += len(checkDeferred)
-		}
+	// What follows an undo or a change of role may not be prepared before it.
+	var now []*store.Statement
+	undoes := len(last) > 0 && last[0].SQL == store.Undo
+	switch {
+	case undoes && !m.group.marked:
+		err = cmp.Or(err, error(errUnmarked))
+	case undoes && m.status() != failed:
+	case undoes:
+		now, last = last, nil
+	case len(last) > 0 || m.status() == failed:
+		now, last = slices.Concat(checkDeferred, last), nil
+	case m.group.defers:
+		last = checkDeferred
 	}
-	if err == nil && now > 0 { // What follows an undo or a change of role may not be prepared before it.
+	if err == nil && now != nil {
 		batch := &pgx.Batch{}
-		for _, s := range last[:now] {
+		for _, s := range now {
 			queue(batch, new(*s))
 		}
 		if err = m.wire.SendBatch(ctx, batch).Close(); err != nil {
@@ -81,7 +107,8 @@ func (m *member) Commit(ctx context.Context, last ...*store.Statement) error {
 	if err != nil {
 		return errors.Join(m.Rollback(), err)
 	}
-	if err := m.leave(last[now:]); err != nil {
+	defer m.done()
+	if err := m.leave(last, undoes); err != nil {
 		return err
 	}
 	if err := m.turn.Commit(); err != nil {
@@ -98,8 +125,9 @@ func (m *member) Rollback() error {
 	if m.ended {
 		return nil
 	}
+	defer m.done()
 	refusal := m.takeBack()
-	if err := m.leave(nil); err != nil {
+	if err := m.leave(nil, false); err != nil {
 		return errors.Join(err, refusal)
 	}
 	if err := m.turn.Rollback(); err != nil {
@@ -108,30 +136,39 @@ func (m *member) Rollback() error {
 	if errors.Is(refusal, store.Retry) {
 		return refusal
 	}
+	if !m.group.marked && m.follows { // What it read is lost.
+		return errUnmarked
+	}
 	return nil
 }
 
+var errUnmarked = leftLane(errors.New("it had to be undone, and had no savepoint"))
+
 // leave hands the connection back to the lane or, if that has given it up, to the pool.
-func (m *member) leave(tail []*store.Statement) error {
+func (m *member) leave(tail []*store.Statement, undone bool) error {
 	m.ended = true
 	if err := m.turn.Acquire(); err != nil {
 		_ = m.wire.Close(context.Background())
 		m.release()
 		return leftLane(err)
 	}
-	m.conn.owner, m.group.working, m.group.tail = nil, false, tail
+	m.conn.owner, m.group.working, m.group.tail, m.group.undone = nil, false, tail, undone
 	_ = m.turn.Release(nil) // A turn that has ended shows at the next use.
 	return nil
 }
 
-var laneVerbs = []string{"SELECT", "INSERT", "UPDATE", "DELETE", "MERGE", "WITH", "VALUES", "TABLE", "(", "SAVEPOINT", "RELEASE", "ROLLBACK"}
+var (
+	// Where no release ends each member, ROLLBACK could go back to a neighbour's savepoint.
+	unmarkedVerbs = []string{"SELECT", "INSERT", "UPDATE", "DELETE", "MERGE", "WITH", "VALUES", "TABLE", "(", "SAVEPOINT", "RELEASE"}
+	markedVerbs   = append(slices.Clip(unmarkedVerbs), "ROLLBACK")
+)
 
 // fitsLane reports a script that visibly leaves nothing in its transaction but rows and locks.
-func fitsLane(script string) bool {
+func fitsLane(script string, verbs []string) bool {
 	s, starts := store.Postgres.Scan(script), true
 	for token := s.Next(); token.Kind != sqltext.End; token = s.Next() {
 		ends := token.Is(";")
-		if starts && !ends && !slices.ContainsFunc(laneVerbs, token.Is) || token.Is("set_config") || token.Is(`"set_config"`) {
+		if starts && !ends && !slices.ContainsFunc(verbs, token.Is) || token.Is("set_config") || token.Is(`"set_config"`) {
 			return false
 		}
 		starts = ends

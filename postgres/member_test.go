@@ -101,26 +101,89 @@ func TestOperationWithinALaneMember(t *testing.T) {
 	equal(t, "calls of DoTx that did not panic", returned, 2)
 }
 
-// pgx forgets the statements of a batch that failed, and a failed transaction can prepare only an undo.
-func TestClaimThatWaitsCostsNoNeighbourItsWork(t *testing.T) {
-	d := tuned(t)
-	var unlock func() error
-	r := newLaneRig(t, d, semel.Config{}, func(_ context.Context, _ pgx.Tx, key string) error {
-		if key == "b" {
-			_ = unlock() // A second run finds it unlocked.
+// A lane claims its scopes last. Whatever takes one meanwhile must undo that member's work.
+func TestScopeTakenWhileItsMemberRuns(t *testing.T) {
+	for want, take := range map[semel.Outcome]func(t *testing.T, d testdb.Database, other app, key string){
+		semel.Applied: func(t *testing.T, _ testdb.Database, other app, key string) {
+			check(t, do(t.Context(), recorder(other.ledger), key).err)
+		},
+		semel.Sealed: func(t *testing.T, _ testdb.Database, other app, key string) {
+			_, err := other.ledger.Seal(t.Context(), scopeOf(key))
+			check(t, err)
+		},
+		semel.Forgotten: func(t *testing.T, d testdb.Database, other app, key string) {
+			check(t, do(t.Context(), recorder(other.ledger), key).err)
+			_, err := newPruner(t, d).Prune(t.Context())
+			check(t, err)
+		},
+	} {
+		for _, level := range levels {
+			t.Run(fmt.Sprint(want, " at ", level), func(t *testing.T) {
+				d, taken := tuned(t), semel.NewKey()
+				running, resume := make(chan struct{}), make(chan struct{})
+				r := newLaneRig(t, d, semel.Config{}, func(ctx context.Context, _ pgx.Tx, key string) error {
+					if key == taken {
+						close(running)
+						select {
+						case <-resume:
+						case <-ctx.Done():
+						}
+					}
+					return nil
+				})
+				r.op.Isolation = level
+				done := start(func() []answer { return r.group("a", taken, "b") })
+				receive(t, running)
+				take(t, d, newApp(t, d, semel.Config{}), taken)
+				close(resume)
+				got := receive(t, done)
+				r.wantApplied(got[0], got[2])
+				r.wantRuns(map[string]int{taken: 1})
+				equal(t, "outcome", got[1].Outcome, want)
+				equal(t, "effects", r.effects(t, taken), map[bool]int{false: 1}[want == semel.Sealed])
+			})
 		}
-		return nil
+	}
+}
+
+func TestRepeatRunsNoHandlerInALane(t *testing.T) {
+	d := tuned(t)
+	r := newLaneRig(t, d, semel.Config{}, func(context.Context, pgx.Tx, string) error { return nil })
+	other, pruned := newApp(t, d, semel.Config{}), semel.NewKey()
+	check(t, do(t.Context(), recorder(other.ledger), pruned).err)
+	_, err := newPruner(t, d).Prune(t.Context())
+	check(t, err)
+	check(t, do(t.Context(), recorder(other.ledger), "old").err)
+	got := r.group("old", "a", pruned, "b")
+	r.wantApplied(got[0], got[1], got[3])
+	wantError(t, got[2].err, semel.ErrForgotten, "")
+	r.wantRuns(map[string]int{"old": 0, pruned: 0, "a": 1, "b": 1})
+}
+
+func TestUndoWithoutASavepointLosesOnlyTime(t *testing.T) {
+	r := newLaneRig(t, tuned(t), semel.Config{}, func(ctx context.Context, tx pgx.Tx, key string) error {
+		switch kind, _, _ := strings.Cut(key, "-"); kind {
+		case "rejected":
+			return semel.Reject("no", "")
+		case "failed":
+			return errors.New("no luck")
+		case "stray":
+			return exec(ctx, tx, "ROLLBACK TO SAVEPOINT mine")
+		}
+		return exec(ctx, tx, "SAVEPOINT mine")
 	})
-	holder, err := r.db.Begin()
-	check(t, err)
-	defer holder.Rollback()
-	_, _, err = recorder(openLedger(t.Context(), t, r.db, semel.Config{})).DoTx(t.Context(), holder, caller, "twin", "twin")
-	check(t, err)
-	unlock = holder.Commit
-	got := r.group("a", "twin", "b")
-	r.wantApplied(got...)
-	equal(t, "replayed", got[1].Replayed, true)
-	r.wantRuns(map[string]int{"a": 1, "b": 1})
+	r.wantApplied(r.group("warm")...)
+	for kind, outcome := range map[string]semel.Outcome{"rejected": semel.Rejected, "failed": semel.Absent, "stray": semel.Absent} {
+		// The first undo loses its group, and brings the savepoints back.
+		postgres.Embolden(r.db)
+		for _, runs := range []int{2, 1} {
+			a, b, culprit := fmt.Sprint("a-", kind, runs), fmt.Sprint("b-", kind, runs), fmt.Sprint(kind, "-", runs)
+			got := r.group(a, b, culprit, "c"+a)
+			r.wantApplied(got[0], got[1], got[3])
+			r.wantStored(t, culprit, outcome)
+			r.wantRuns(map[string]int{a: runs, b: runs})
+		}
+	}
 }
 
 func TestTimeoutInLineIsOverload(t *testing.T) {

@@ -52,7 +52,7 @@ func OpenPool(pool *pgxpool.Pool) *sql.DB { return open(pool, func() {}) }
 func open(pool *pgxpool.Pool, closePool func()) *sql.DB {
 	db := sql.OpenDB(&database{
 		base: stdlib.GetPoolConnector(pool), closePool: closePool,
-		lanes: lanes{count: max(1, int(pool.Config().MaxConns)/connectionsPerLane), seed: maphash.MakeSeed(), limits: laneLimits},
+		lanes: lanes{count: laneCount(pool.Config().MaxConns), seed: maphash.MakeSeed(), limits: laneLimits},
 	})
 	db.SetMaxIdleConns(0) // Idle connections belong in pgx's pool.
 	return db

@@ -43,8 +43,8 @@ func (s tuned) Begin(ctx context.Context, opts store.Options, first ...*store.St
 	if opts.ReadOnly {
 		options = pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}
 	}
-	if opts.Lane != "" {
-		return s.laneFor(opts, options).join(ctx, opts, first)
+	if opts.Lane != nil {
+		return s.laneFor(opts, options).join(ctx, opts.Lane, first)
 	}
 	t, err := s.acquire(ctx)
 	if err != nil {

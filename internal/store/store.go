@@ -6,7 +6,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"time"
 )
 
 // Store is one database. It is safe for concurrent use.
@@ -72,10 +71,8 @@ type Options struct {
 	Once bool
 	// Solo keeps the transaction out of shared commits, where a neighbour can fail it.
 	Solo bool
-	// Lane puts the transaction in a shared commit with others of that name. The lane sets the
-	// Limits, with Idle as the first.
-	Lane string
-	Idle time.Duration
+	// Lane may be set if the store has lanes.
+	Lane *Ticket
 	// Background work waits its turn without costing anybody else theirs.
 	Background bool
 	// Migration lifts the limit on the transaction's length.

@@ -157,8 +157,8 @@ func (l *Ledger) Lookup(ctx context.Context, scope Scope) (Receipt, error) {
 }
 
 // Seal returns a scope's outcome or, if it has none, closes it so that it never gets
-// one. It waits for an attempt in flight. The outcome is never Absent, and an error
-// settles nothing.
+// one. It waits for an attempt in flight, or makes one in a lane fail. The outcome is never
+// Absent, and an error settles nothing.
 func (l *Ledger) Seal(ctx context.Context, scope Scope) (Receipt, error) {
 	receipt, _, err := l.run(ctx, &request{scope: scope, closeAs: Sealed, stored: manual.DecisionOf(ctx)})
 	return receipt, err

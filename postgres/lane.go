@@ -68,7 +68,7 @@ func (s tuned) laneFor(opts store.Options, options pgx.TxOptions) *lane {
 		l := &lane{Lanes: key.engine, store: s, options: options}
 		l.start = store.Limits(l.Idle, 0) + ", " + firstLockWait + ", " + anyDeferrable
 		l.byClaim, l.unscreened = map[[4]any]*ticket{}, map[*ticket]struct{}{}
-		l.queue = group.New(l, all.limits)
+		l.queue, l.hold = group.New(l, all.limits), all.limits.Hold
 		found, _ = all.all.LoadOrStore(key, l)
 	}
 	return found.(*lane)
@@ -83,6 +83,7 @@ type lane struct {
 	// start is a group's first query.
 	start string
 	queue *group.Queue
+	hold  time.Duration
 	open  *shared
 	// sound counts the members since the last undo.
 	sound int
@@ -132,7 +133,7 @@ func (l *lane) Enter() error { return nil }
 func (l *lane) enter(ctx context.Context, t *ticket, first []*store.Statement) (err error) {
 	ctx = context.WithoutCancel(ctx) // Its end would close the connection. The limit on a turn bounds this.
 	g, batch := l.open, &pgx.Batch{}
-	if !t.screened {
+	if g.tx == nil { // Every member of this group has its ticket by now.
 		err = l.screen(ctx, l.Screen, g.wire)
 	}
 	if g.broken = err != nil; g.broken || t.alone {

@@ -145,7 +145,7 @@ func TestLaneMemberFailsAlone(t *testing.T) {
 		for _, a := range got[5:10] {
 			wantError(t, a.err, semel.ErrNotApplied, "")
 			r.wantStored(t, a.Key, semel.Absent)
-			runs[a.Key] = 1
+			runs[a.Key] = 2
 		}
 		for _, key := range []string{"rejected-after-error", "bad-sql", "swallowed"} {
 			runs[key] = 2 // The database's refusal may have been the lane's doing.
@@ -201,6 +201,7 @@ func TestStalledLaneMemberLosesItsTurn(t *testing.T) {
 			slow := start(func() answer { return do(t.Context(), op, "slow") })
 			receive(t, stalled)
 			check(t, do(t.Context(), op, "next").err)
+			check(t, do(t.Context(), op, "slow").err) // Its twin does not wait for it.
 			close(resume)
 			check(t, receive(t, slow).err)
 			a.wantStored(t, "slow", semel.Applied)

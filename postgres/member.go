@@ -24,7 +24,7 @@ type member struct {
 }
 
 func (l *lane) join(ctx context.Context, asked *store.Ticket, first []*store.Statement) (_ store.Tx, err error) {
-	t, err := l.issue(ctx, asked)
+	t, err := l.issue(ctx, asked, l.hold)
 	if err != nil {
 		return nil, err
 	}
@@ -130,16 +130,9 @@ func (m *member) Rollback() error {
 	if err := m.leave(nil, false); err != nil {
 		return errors.Join(err, refusal)
 	}
-	if err := m.turn.Rollback(); err != nil {
-		return err
-	}
-	if errors.Is(refusal, store.Retry) {
-		return refusal
-	}
-	if !m.group.marked && m.follows { // What it read is lost.
-		return errUnmarked
-	}
-	return nil
+	_ = m.turn.Rollback() // Whatever became of its neighbours, it runs again.
+	// Without a claim, it may have failed on the work of a twin whose answer it is owed.
+	return leftLane(refusal)
 }
 
 var errUnmarked = leftLane(errors.New("it had to be undone, and had no savepoint"))

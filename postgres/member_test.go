@@ -146,6 +146,17 @@ func TestScopeTakenWhileItsMemberRuns(t *testing.T) {
 	}
 }
 
+func TestMemberThatFailsOnItsTwinsWorkGetsItsAnswer(t *testing.T) {
+	d := tuned(t)
+	other := recorder(newApp(t, d, semel.Config{}).ledger)
+	r := newLaneRig(t, d, semel.Config{}, func(_ context.Context, _ pgx.Tx, key string) error {
+		return errors.Join(do(t.Context(), other, key).err, errors.New("it exists already"))
+	})
+	a := do(t.Context(), r.op, "a")
+	r.wantApplied(a)
+	equal(t, "replayed", a.Replayed, true)
+}
+
 func TestRepeatRunsNoHandlerInALane(t *testing.T) {
 	d := tuned(t)
 	r := newLaneRig(t, d, semel.Config{}, func(context.Context, pgx.Tx, string) error { return nil })

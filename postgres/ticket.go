@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -15,8 +16,8 @@ var errTaken = errors.New("another transaction has its claim")
 // ticket is an operation from its arrival at a lane until it has its answer.
 type ticket struct {
 	*store.Ticket
-	// These belong to whoever has the lane's turn.
-	screened, alone bool
+	// alone belongs to whoever has the lane's turn.
+	alone bool
 	// retired is made by the first twin that waits for it.
 	retired chan struct{}
 }
@@ -29,7 +30,7 @@ type tickets struct {
 }
 
 // issue makes a twin wait for the first, and then run alone.
-func (ts *tickets) issue(ctx context.Context, asked *store.Ticket) (*ticket, error) {
+func (ts *tickets) issue(ctx context.Context, asked *store.Ticket, patience time.Duration) (*ticket, error) {
 	ts.mu.Lock()
 	first := ts.byClaim[asked.Claim]
 	if first == nil {
@@ -44,6 +45,7 @@ func (ts *tickets) issue(ctx context.Context, asked *store.Ticket) (*ticket, err
 	ts.mu.Unlock()
 	select {
 	case <-first.retired:
+	case <-time.After(patience): // Its handler may never return.
 	case <-ctx.Done():
 	}
 	return nil, leftLane(errTaken)
@@ -65,10 +67,13 @@ func (ts *tickets) screen(ctx context.Context, screen store.Bulk, conn *pgx.Conn
 	ts.mu.Lock()
 	waiting, asked := make([]*ticket, 0, len(ts.unscreened)), make([]*store.Ticket, 0, len(ts.unscreened))
 	for t := range ts.unscreened {
-		waiting, asked, t.screened = append(waiting, t), append(asked, t.Ticket), true
+		waiting, asked = append(waiting, t), append(asked, t.Ticket)
 	}
 	clear(ts.unscreened)
 	ts.mu.Unlock()
+	if len(asked) == 0 {
+		return nil
+	}
 	statement, batch := screen.For(claims(asked)...)[0], &pgx.Batch{}
 	statement.Each = func(row store.Row) error { waiting[row.Int(0)].alone = true; return nil }
 	queue(batch, statement)

@@ -159,7 +159,7 @@ func TestEstimatesTurnExact(t *testing.T) {
 		finish([]byte("1"), nil)
 		s.send("ada", "in the same instant", 0)
 		counts, _ = count()
-		equal(t, "counts after changes", counts, []inspect.Counts{{30, 10}, {1}, {1, 1}})
+		equal(t, "counts after changes", counts, []inspect.Counts{{30, 10}, {}, {2, 1}}) // A receipt dates from its answer.
 	})
 }
 

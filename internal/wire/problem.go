@@ -144,7 +144,7 @@ var verdicts = []struct {
 	{semel.ErrSealed, Sealed, "this key was sealed, and the request had no effect"},
 	{semel.ErrForgotten, Forgotten, "this key will not run again, and whether it once did is no longer known"},
 	{semel.ErrResultExpired, ResultExpired, "the outcome stands, but the result is no longer stored"},
-	{semel.ErrInProgress, InProgress, "another request with this key is still running"},
+	{semel.ErrInProgress, InProgress, "the operation with this key has not ended yet"},
 }
 
 // Explain returns the problem for an error. What a caller must not see goes to the log.

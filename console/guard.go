@@ -6,10 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/semel-go/semel/internal/loopback"
 )
 
 // policy allows the one stylesheet and the icon, both inline. It allows no script at all.
@@ -33,7 +34,7 @@ var crossOrigin = http.NewCrossOriginProtection()
 // refuseForgery leaves another site only one thing to do: link to a page.
 func (c *console) refuseForgery(r *http.Request) error {
 	host := hostname(r.Host)
-	if address, _ := netip.ParseAddr(host); !address.IsLoopback() && host != "localhost" && !slices.Contains(c.hosts, host) {
+	if !loopback.Host(host) && !slices.Contains(c.hosts, host) {
 		return fmt.Errorf("the console does not answer as %.80q: reach it as localhost, or add the name to console.Config.Hosts", host)
 	}
 	site := r.Header.Get("Sec-Fetch-Site")

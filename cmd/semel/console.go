@@ -8,12 +8,12 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"net/netip"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/semel-go/semel/console"
+	"github.com/semel-go/semel/internal/loopback"
 	"github.com/semel-go/semel/internal/payload"
 	"github.com/semel-go/semel/internal/server"
 )
@@ -52,7 +52,7 @@ func checkConsoleAddress(address string) error {
 	if err != nil {
 		return fmt.Errorf("--listen takes HOST:PORT, such as 127.0.0.1:8081: %w", err)
 	}
-	if ip, _ := netip.ParseAddr(host); !ip.IsLoopback() && !strings.EqualFold(host, "localhost") {
+	if !loopback.Host(host) {
 		return fmt.Errorf("%q is not a loopback address, and the console authenticates nobody: listen on 127.0.0.1 and use ssh -L, "+
 			"or mount package console behind your own sign-in", address)
 	}

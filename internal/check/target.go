@@ -7,9 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/netip"
-	"strings"
 	"time"
+
+	"github.com/semel-go/semel/internal/loopback"
 )
 
 // ErrRemote refuses a host other than loopback, unless Options.AllowRemote is set.
@@ -25,7 +25,7 @@ type target struct {
 
 func newTarget(f *File, options Options) (*target, error) {
 	host := f.base.Hostname()
-	if !options.AllowRemote && !isLoopback(host) && !strings.EqualFold(host, "localhost") {
+	if !options.AllowRemote && !loopback.Host(host) {
 		return nil, fmt.Errorf("%s is %w", host, ErrRemote)
 	}
 	t := &target{Options: options, address: net.JoinHostPort(host, cmp.Or(f.base.Port(), f.base.Scheme)), timeout: f.Timeout}
@@ -38,11 +38,6 @@ func newTarget(f *File, options Options) (*target, error) {
 	return t, nil
 }
 
-func isLoopback(host string) bool {
-	address, err := netip.ParseAddr(host)
-	return err == nil && address.IsLoopback()
-}
-
 // connect opens a socket and sends nothing.
 func (t *target) connect(ctx context.Context) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, t.timeout)
@@ -52,7 +47,7 @@ func (t *target) connect(ctx context.Context) (net.Conn, error) {
 		return nil, err
 	}
 	// A resolver can make localhost mean anything.
-	if peer, _, _ := net.SplitHostPort(socket.RemoteAddr().String()); !t.AllowRemote && !isLoopback(peer) {
+	if peer, _, _ := net.SplitHostPort(socket.RemoteAddr().String()); !t.AllowRemote && !loopback.Address(peer) {
 		_ = socket.Close()
 		return nil, fmt.Errorf("%s leads to %s, which is %w", t.address, peer, ErrRemote)
 	}

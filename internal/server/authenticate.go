@@ -2,10 +2,10 @@ package server
 
 import (
 	"net/http"
-	"net/netip"
 	"net/url"
 	"strings"
 
+	"github.com/semel-go/semel/internal/loopback"
 	"github.com/semel-go/semel/internal/service"
 	"github.com/semel-go/semel/internal/wire"
 )
@@ -26,16 +26,11 @@ func (h *handler) authenticate(w http.ResponseWriter, r *http.Request) (string, 
 // refuseForgery guards a server without tokens against web pages. Any page can make its
 // visitor's browser call loopback, directly or by pointing its own name there.
 func refuseForgery(r *http.Request) error {
-	if !isLoopback((&url.URL{Host: r.Host}).Hostname()) {
+	if !loopback.Host((&url.URL{Host: r.Host}).Hostname()) {
 		return wire.Forbidden.New("without callers, this server answers only as localhost or a loopback address")
 	}
 	if site := r.Header.Get("Sec-Fetch-Site"); r.Header["Origin"] != nil || site != "" && site != "none" {
 		return wire.Forbidden.New("without callers, this server takes no requests from web pages")
 	}
 	return nil
-}
-
-func isLoopback(host string) bool {
-	address, err := netip.ParseAddr(host)
-	return err == nil && address.IsLoopback() || strings.EqualFold(host, "localhost")
 }

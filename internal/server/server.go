@@ -9,6 +9,8 @@ import (
 	"net"
 	"net/http"
 	"time"
+
+	"github.com/semel-go/semel/internal/loopback"
 )
 
 // The server's time limits. An answer may take as long as an upload and an operation together.
@@ -27,7 +29,7 @@ func Listen(ctx context.Context, address string, hasTokens bool) (net.Listener, 
 	if err != nil {
 		return nil, fmt.Errorf("the address to listen on must be HOST:PORT: %w", err)
 	}
-	if !hasTokens && !isLoopback(host) {
+	if !hasTokens && !loopback.Host(host) {
 		return nil, fmt.Errorf("%q is not a loopback address, and anybody who reached it could write: declare callers in the service file, or listen on 127.0.0.1", address)
 	}
 	return new(net.ListenConfig).Listen(ctx, "tcp", address)

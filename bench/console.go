@@ -80,7 +80,7 @@ func (s setting) measureConsole(ctx context.Context) (err error) {
 	if err := timeEach("page", v.pages, v.view); err != nil {
 		return err
 	}
-	if err := timeCommands(ctx, dir, database, stopped.Key, stopped.Calls[0].Key); err != nil {
+	if err := timeCommands(ctx, database, stopped.Key, stopped.Calls[0].Key); err != nil {
 		return err
 	}
 	if err := e.dial(s.callers); err != nil {
@@ -138,10 +138,10 @@ func timeEach(heading string, names []string, run func(name string) (float64, er
 const partialSearch = "receipts list --caller nobody"
 
 // timeCommands times each list and show command as a process, from its start to its end.
-func timeCommands(ctx context.Context, dir, database, task, call string) error {
-	binary := filepath.Join(dir, "semel")
-	if out, err := exec.CommandContext(ctx, "go", "build", "-C", "..", "-o", binary, "./cmd/semel").CombinedOutput(); err != nil {
-		return fmt.Errorf("%w: %s", err, out)
+func timeCommands(ctx context.Context, database, task, call string) error {
+	binary, err := built(ctx, semelCommand)
+	if err != nil {
+		return err
 	}
 	listed, err := exec.CommandContext(ctx, binary, "receipts", "list", "--until", "12h", "--limit", "1", "--db", database).Output()
 	rows := strings.Split(string(listed), "\n")

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"encoding/xml"
 	"errors"
 	"fmt"
@@ -69,7 +68,7 @@ func runCheck(cmd *cobra.Command, path string, flags checkFlags) error {
 	case err != nil:
 		return err
 	case flags.json:
-		err = printEvidence(out, report)
+		err = printJSON(out, report)
 	case flags.xml:
 		var text []byte
 		if text, err = xml.MarshalIndent(report, "", "  "); err == nil {
@@ -83,10 +82,3 @@ func runCheck(cmd *cobra.Command, path string, flags checkFlags) error {
 
 // verdictExits has no entry for a pass.
 var verdictExits = map[check.Verdict]error{check.Fail: exit(3), check.Inconclusive: exit(5)}
-
-func printEvidence(out io.Writer, evidence any) error {
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(evidence)
-}

@@ -162,7 +162,7 @@ func (e *explanation) add(s scenario.Scenario, report scenario.Report) {
 // print ends with the exit code of the verdict.
 func (e *explanation) print(out io.Writer, asJSON bool) (err error) {
 	if asJSON {
-		err = printEvidence(out, e)
+		err = printJSON(out, e)
 	} else {
 		_, err = io.WriteString(out, e.text(terminalWidth()))
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"math"
@@ -18,7 +19,10 @@ import (
 // printJSON prints a value, with escapes for the characters that JSON allows and a terminal acts on.
 func printJSON(out io.Writer, value any) error {
 	var plain, escaped strings.Builder
-	if err := printEvidence(&plain, value); err != nil {
+	encoder := json.NewEncoder(&plain)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
 		return err
 	}
 	for _, r := range plain.String() {

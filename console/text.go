@@ -7,27 +7,12 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
-	"unicode/utf8"
+
+	"github.com/semel-go/semel/internal/printable"
 )
 
 // visible spells out what would hide or reorder text, so that a record cannot pose as another.
-func visible(text string) string {
-	var out strings.Builder
-	for len(text) > 0 {
-		r, size := utf8.DecodeRuneInString(text)
-		switch {
-		case r == utf8.RuneError && size == 1:
-			fmt.Fprintf(&out, `\x%02x`, text[0])
-		case r == '\n', r == '\t', unicode.IsGraphic(r):
-			out.WriteRune(r)
-		default:
-			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-		text = text[size:]
-	}
-	return out.String()
-}
+func visible(text string) string { return printable.Block(text) }
 
 // words returns a state, an outcome or a status as people write it.
 func words(name any) string { return visible(strings.ReplaceAll(fmt.Sprint(name), "_", " ")) }

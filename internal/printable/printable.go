@@ -1,4 +1,4 @@
-// Package printable makes other people's text safe to show in a terminal.
+// Package printable makes other people's text safe to show in a terminal or on a page.
 package printable
 
 import (
@@ -10,11 +10,16 @@ import (
 // Text returns s as one line that cannot move the cursor, change colours or reorder what
 // follows. Control and format characters, line breaks, tabs and invalid UTF-8 become Go
 // escapes such as \x1b. Everything else stays, so a second call changes nothing.
-func Text(s string) string {
+func Text(s string) string { return escape(s, "") }
+
+// Block is Text for a page, on which line breaks and tabs stay.
+func Block(s string) string { return escape(s, "\n\t") }
+
+func escape(s, kept string) string {
 	var out strings.Builder
 	for s != "" {
 		r, size := utf8.DecodeRuneInString(s)
-		if invalid := r == utf8.RuneError && size == 1; invalid || !strconv.IsGraphic(r) {
+		if invalid := r == utf8.RuneError && size == 1; invalid || !strconv.IsGraphic(r) && !strings.ContainsRune(kept, r) {
 			out.WriteString(strings.Trim(strconv.Quote(s[:size]), `"`))
 		} else {
 			out.WriteString(s[:size])

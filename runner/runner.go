@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/semel-go/semel/internal/fault"
+	"github.com/semel-go/semel/internal/format"
 )
 
 // Config adjusts a Runner. The zero value is safe.
@@ -88,7 +89,7 @@ func Open(ctx context.Context, db *sql.DB, config Config) (*Runner, error) {
 	if min(config.Retention, config.Lease, config.Poll, config.Drain) < 0 || config.Concurrency < 0 {
 		return nil, errors.New("runner: open: a limit in Config is negative")
 	}
-	config.Retention = cmp.Or(config.Retention, 30*24*time.Hour)
+	config.Retention = cmp.Or(config.Retention, format.Retention)
 	config.Lease = cmp.Or(config.Lease, 10*time.Second)
 	config.Poll = cmp.Or(config.Poll, 100*time.Millisecond)
 	config.Drain = cmp.Or(config.Drain, 10*time.Second)

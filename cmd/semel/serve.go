@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/semel-go/semel"
+	"github.com/semel-go/semel/internal/format"
 	"github.com/semel-go/semel/internal/server"
 	"github.com/semel-go/semel/internal/service"
 	"github.com/semel-go/semel/internal/wire"
@@ -63,7 +64,7 @@ func serveCommand() *cobra.Command {
 	}
 	flags.addTo(cmd, "semel.db")
 	cmd.Flags().StringVar(&flags.listen, "listen", "127.0.0.1:8080", "address to listen on, as HOST:PORT")
-	cmd.Flags().DurationVar(&flags.retention, "retention", 30*24*time.Hour, "how long a receipt keeps its result and a finished call is kept, in h, m or s")
+	cmd.Flags().DurationVar(&flags.retention, "retention", format.Retention, "how long a receipt keeps its result and a finished call is kept, in h, m or s")
 	cmd.Flags().Int64Var(&flags.maxBody, "max-body", wire.DefaultMaxBody, "size of the largest request body, in bytes")
 	cmd.Flags().BoolVar(&flags.stdio, "stdio", false, "speak MCP on standard input and output, in place of HTTP")
 	cmd.Flags().StringVar(&flags.caller, "caller", service.Local, "with --stdio, the file's caller to act as")

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/semel-go/semel/internal/inspect"
+	"github.com/semel-go/semel/internal/printable"
 	"github.com/semel-go/semel/runner"
 )
 
@@ -25,7 +26,7 @@ var style string
 var pages = sync.OnceValue(func() map[string]*template.Template {
 	base := template.Must(template.New("").Funcs(template.FuncMap{
 		"style": func() template.CSS { return template.CSS(style) }, //nolint:gosec // It is embedded.
-		"text":  visible, "words": words, "payload": excerptOf, "number": number, "tidy": inspect.Tidy, "compact": compact, "span": span, "link": link,
+		"text":  printable.Block, "words": words, "payload": excerptOf, "number": number, "tidy": inspect.Tidy, "compact": compact, "span": span, "link": link,
 		"receiptLink": receiptLink, "taskKey": taskKey,
 		"last": func(events []runner.Event) runner.Event { return events[len(events)-1] },
 		"list": func(items ...any) []any { return items },

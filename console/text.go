@@ -11,11 +11,10 @@ import (
 	"github.com/semel-go/semel/internal/printable"
 )
 
-// visible spells out what would hide or reorder text, so that a record cannot pose as another.
-func visible(text string) string { return printable.Block(text) }
-
 // words returns a state, an outcome or a status as people write it.
-func words(name any) string { return visible(strings.ReplaceAll(fmt.Sprint(name), "_", " ")) }
+func words(name any) string {
+	return printable.Block(strings.ReplaceAll(fmt.Sprint(name), "_", " "))
+}
 
 const (
 	maxShown = 64 << 10
@@ -36,7 +35,7 @@ func excerptOf(data []byte) excerpt {
 	if data = data[:min(len(data), maxShown)]; isShallow(data) && json.Indent(&indented, data, "", "  ") == nil {
 		data = indented.Bytes()
 	}
-	e.Text = visible(string(data))
+	e.Text = printable.Block(string(data))
 	return e
 }
 

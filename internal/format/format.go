@@ -11,7 +11,7 @@ import (
 	"github.com/semel-go/semel/internal/store"
 )
 
-// Retention is how long a receipt keeps its result, by default.
+// Retention is how long a receipt keeps its result, and the journal what is finished, by default.
 const Retention = 30 * 24 * time.Hour
 
 // The marks: horizon is the newest date of a deleted key, in milliseconds, and expired is

@@ -12,7 +12,7 @@ import (
 // escapes such as \x1b. Everything else stays, so a second call changes nothing.
 func Text(s string) string { return escape(s, "") }
 
-// Block is Text for a page, on which line breaks and tabs stay.
+// Block is Text for a page, where one record must not pose as another. Line breaks and tabs stay.
 func Block(s string) string { return escape(s, "\n\t") }
 
 func escape(s, kept string) string {

@@ -20,3 +20,10 @@ func TestText(t *testing.T) {
 		}
 	}
 }
+
+func TestBlockKeepsOnlyLineBreaksAndTabs(t *testing.T) {
+	const in, want = "a\n\tb\r\u202e\x9b", "a\n\tb" + `\r\u202e\x9b`
+	if got := printable.Block(in); got != want {
+		t.Errorf("Block(%q) = %q, want %q", in, got, want)
+	}
+}

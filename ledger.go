@@ -48,7 +48,8 @@ type Config struct {
 
 	// Observer may be nil. Package semelotel has one.
 	Observer Observer
-	// Logger gets handlers' panics and failures of pruning. Default slog.Default().
+	// Logger gets panics, failures of pruning, and word of an operation that leaves its lanes.
+	// Default slog.Default().
 	Logger *slog.Logger
 }
 

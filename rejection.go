@@ -2,8 +2,9 @@ package semel
 
 import "encoding/json"
 
-// Rejection is a final no. A handler returns one as its error; its writes are undone
-// and the rejection is saved, so a delayed twin cannot succeed after the caller heard it.
+// Rejection is a final no. A handler returns one as its error; its writes are undone,
+// unless KeepWrites is set, and the rejection is saved, so a delayed twin cannot succeed after
+// the caller heard it.
 type Rejection struct {
 	// Code is for programs, such as "out_of_stock".
 	Code string `json:"code"`

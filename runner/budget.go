@@ -7,7 +7,7 @@ import (
 )
 
 // Budget bounds a task or an outbox call. It is stored with them, so it survives restarts.
-// A zero field has its default.
+// A zero field has its default. Attempts and Settling are 10,000 at most.
 type Budget struct {
 	// Calls is how many attempts a task's calls may make in all. Default 100,000.
 	Calls int `json:"calls,omitempty"`

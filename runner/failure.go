@@ -18,9 +18,11 @@ const (
 	Busy
 	// Blocked: it never left, and cannot until somebody acts, as without a credential.
 	Blocked
-	// Denied: it was turned away before it ran, and will be until somebody acts.
+	// Denied: it was turned away before it ran, and will be until somebody acts. Like Blocked,
+	// it stops a task's call, and the outbox tries again.
 	Denied
-	// Declined: a no to this one attempt. It rejects the call unless an earlier one may have run.
+	// Declined: a no to this one attempt. It rejects a task's call, unless that is a write and
+	// an earlier attempt may have run. An outbox call gives up instead.
 	Declined
 	// Unanswerable: the target will never say what these bytes did, as after a mismatch.
 	Unanswerable

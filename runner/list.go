@@ -11,7 +11,8 @@ import (
 	"github.com/semel-go/semel/internal/payload"
 )
 
-// Filter selects calls or tasks. Each field that is set must match.
+// Filter selects calls or tasks. Each field that is set must match, and one that is for
+// the other kind is ignored.
 type Filter struct {
 	Owner string
 	// Name is a call's tool or a task's name.

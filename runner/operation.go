@@ -16,7 +16,7 @@ import (
 type Endpoint struct {
 	// Purpose names both the operation and the task.
 	Purpose string
-	// Budget is the task's. Here Attempts defaults to 25, which lasts some ten hours.
+	// Budget is the task's. Here Attempts defaults to 25, which take up to ten hours.
 	Budget Budget
 	// Wait is how long a request waits for the task, before it gets semel.ErrInProgress. Default 10 s.
 	Wait time.Duration

@@ -40,9 +40,9 @@ func (run *Run) ID() TaskID { return run.task.TaskID }
 
 // Call makes a task's named call, with retries, or returns what the journal has for that step.
 //
-// Its error is a *semel.Rejection for a final no, or an *Error for a call that gave up. The
-// task may go on after either, but while a write is unknown it can make no other write and
-// cannot end. Any other error ends the run.
+// Its error is a *semel.Rejection for a final no, or an *Error for a call that gave up or
+// whose result is lost. The task may go on after either, but while a write is unknown it can
+// make no other write and cannot end. Any other error ends the run.
 func (t *Tool[In, Out]) Call(ctx context.Context, run *Run, name string, in In) (out Out, err error) {
 	run.mu.Lock()
 	defer run.mu.Unlock()

@@ -82,7 +82,8 @@ func (t *Task[In, Out]) Run(ctx context.Context, owner, id string, in In) (out O
 	return out, nil
 }
 
-// Start stores the task for a worker, unless the journal has it.
+// Start stores the task for a worker, unless the journal has it. Another input gives
+// semel.ErrMismatch.
 func (t *Task[In, Out]) Start(ctx context.Context, owner, id string, in In) error {
 	record, err := newRecord(ctx, t.core, owner, id, in)
 	if err != nil {

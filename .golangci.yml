@@ -40,6 +40,9 @@ linters:
       # Tests and benchmarks run programs and read files that they have just made.
       - path: (_test\.go$|^bench/|^internal/testdb/)
         linters: [gosec, noctx]
+      # A function literal has the signature that its place asks for.
+      - text: '\$\d+ - result'
+        linters: [unparam]
 
 issues:
   max-issues-per-linter: 0

@@ -1,25 +1,32 @@
-MODULES := . bench compat
+MODULES := compat . bench
 LINT := bin/golangci-lint
-LINT_VERSION := v2.15.0
+LINT_VERSION := v2.12.2
 
-.PHONY: build test lint simulate bench dist
+.PHONY: build test race lint simulate bench dist
 
 build:
 	go build -o bin/semel ./cmd/semel
 
+# Tests mostly wait, so more run at once than there are cores. make lint has the vet checks.
+GO_TEST := go test -p 4 -vet=off -timeout 10m
+
 # FLAGS goes to the main module's go test, as in: make test FLAGS=-race
 test:
-	go test -timeout 12m $(FLAGS) ./...
-	cd compat && go test -timeout 12m ./...
+	$(GO_TEST) $(FLAGS) ./...
+	cd compat && $(GO_TEST) ./...
 	@[ -n "$$SEMEL_TEST_POSTGRES" ] || command -v initdb >/dev/null || ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || \
 		printf '\n%s\n%s\n\n' '*** THE POSTGRESQL TESTS WERE SKIPPED ***' \
 		"Install the package postgresql, or set SEMEL_TEST_POSTGRES to a server's URL."
 	@command -v pgbouncer >/dev/null || [ -x /usr/sbin/pgbouncer ] || \
 		printf '\n%s\n\n' '*** THE PGBOUNCER TESTS WERE SKIPPED: install the package pgbouncer ***'
 
+# The packages that share memory between requests. Watching SQLite itself would take most of the time.
+race:
+	$(GO_TEST) -race -gcflags='modernc.org/...=-race=false' . ./runner ./sqlite ./postgres ./internal/group
+
 lint: $(LINT)
 	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "run gofmt on: $$unformatted"; exit 1; }
-	set -e; for module in $(MODULES); do (cd $$module && go vet ./... && $(CURDIR)/$(LINT) run ./...); done
+	set -e; for module in $(MODULES); do (cd $$module && $(abspath $(LINT)) run ./...); done
 
 $(LINT):
 	GOBIN=$(CURDIR)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)

@@ -26,7 +26,7 @@ const (
 )
 
 // Open returns a handle with a pool of its own, which closes with it. url is anything that
-// pgxpool.ParseConfig reads; pool_max_conns defaults to 16 and connect_timeout to 5.
+// pgxpool.ParseConfig reads; pool_max_conns defaults to 16 and connect_timeout to 5 seconds.
 // Like sql.Open it makes no connection yet.
 func Open(url string) (*sql.DB, error) {
 	config, err := pgxpool.ParseConfig(url)

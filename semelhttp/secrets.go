@@ -18,7 +18,7 @@ type secrets []string
 // shortestSecret is in bytes. Anything shorter could be in an answer by chance.
 const shortestSecret = 8
 
-var harmlessHeader = regexp.MustCompile(`(?i)^(accept|content-|if-|host$|date$|user-agent$|idempotency-key$|semel-)`)
+var harmlessHeader = regexp.MustCompile(`(?i)^(accept|content-|if-|host$|date$|user-agent$|idempotency-key$|semel-|last-event-id$|mcp-(protocol-version$|method$|name$|param-))`)
 
 // secretsOf returns what has a credential's name in the URL's query or in the headers, and
 // every header that was not yet in plain.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -64,6 +65,16 @@ func TestHangUpInATransactionCommitsNothing(t *testing.T) {
 		t.Errorf("a late request got %v, want its key sealed", late)
 	}
 	u.transferred(0)
+}
+
+// The protocol's own headers are added at send time, as credentials are, and are no secrets.
+func TestResultMayRepeatTheProtocolsHeaders(t *testing.T) {
+	u := newUpstream(t)
+	const memo = "a transfer by tools/call, due on 2025-11-25 or 2026-07-28"
+	call := u.call(rawTool{Target: u.discover("transfer")}, `{"payee":"bob","cents":1,"memo":"`+memo+`"}`)
+	if !strings.Contains(string(call.Result), memo) {
+		t.Errorf("the result is %s", call.Result)
+	}
 }
 
 func TestDiscoverTrustsNoAnnotation(t *testing.T) {

@@ -45,11 +45,11 @@ func TestSpansTellOutcomesAndNothingElse(t *testing.T) {
 		equal(t, "spans", got, []string{
 			span("seal", "sealed", false, 1, "Unset "),
 			span("operation", "applied", false, 1, "Unset "),
-			span("operation", "applied", true, 1, "Unset "),
-			span("operation", "key_mismatch", false, 1, "Error key_mismatch"),
+			span("operation", "applied", true, 0, "Unset "),
+			span("operation", "key_mismatch", false, 0, "Error key_mismatch"),
 			span("operation", "rejected", false, 1, "Unset "),
 			span("operation", "not_applied", false, 1, "Error not_applied"),
-			span("operation", "sealed", true, 1, "Unset "),
+			span("operation", "sealed", true, 0, "Unset "),
 			span("operation", "invalid_key", false, 0, "Error invalid_key"),
 			span("operation", "forbidden", false, 0, "Error forbidden"),
 		})

@@ -71,7 +71,7 @@ func (f *subjectFlags) find(ctx context.Context, r *runner.Runner) (subject, err
 	case errors.Is(err, runner.ErrNotFound) && f.id != "":
 		return subject{}, fmt.Errorf("this journal has no semel call with the id %.255q", f.id)
 	case errors.Is(err, runner.ErrNotFound):
-		return subject{}, fmt.Errorf("this journal has no call or task with the key %.255q; for the id of a semel call, use --id", f.key)
+		return subject{}, fmt.Errorf("this journal has no call or task with the key %.255q; for the id of a semel call, use --id, and for a task's, semel calls list --tasks --task-id", f.key)
 	case len(task.Calls) == 1 && httpcall.Made(task.Calls[0]):
 		return subject{call: &task.Calls[0]}, err
 	default:

@@ -80,7 +80,9 @@ func printPage[T any](cmd *cobra.Command, f listFlags, name string, rows []T, ta
 		return printJSON(cmd.OutOrStdout(), map[string]any{name: append([]T{}, rows...), "next": next})
 	}
 	if len(rows) == 0 {
-		cmd.PrintErrf("No %s match.\n", name)
+		if cmd.PrintErrf("No %s match.\n", name); f.journal.named() == "" {
+			cmd.PrintErrln("This is the default journal of semel call. Give --journal for a service's database.")
+		}
 		return nil
 	}
 	_, err := io.WriteString(cmd.OutOrStdout(), tabulate(rows).String())

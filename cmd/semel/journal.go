@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/semel-go/semel/internal/httpcall"
 	"github.com/semel-go/semel/runner"
@@ -27,6 +28,13 @@ func (f *journalFlags) addTo(cmd *cobra.Command) {
 	f.flag = "--journal"
 	// The variable is not the flag's default, which --help would print with its password.
 	cmd.Flags().StringVar(&f.db, "journal", "", "SQLite file or postgres:// URL (default: $SEMEL_JOURNAL, or else ~/.local/state/semel/journal.db)")
+	// Beside a ledger the journal is in the database that the other commands call --db.
+	cmd.Flags().SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		if name == "db" {
+			return "journal"
+		}
+		return pflag.NormalizedName(name)
+	})
 	f.addSchemaTo(cmd)
 }
 

@@ -122,7 +122,7 @@ func (n *node) carryOut(ctx context.Context, run *runner.Run, p plan) (string, e
 }
 
 // answered checks what the caller of a task heard.
-func (n *node) answered(p plan, out string, err error) (final bool) {
+func (n *node) answered(p plan, out string, err error) {
 	rejection, rejected := errors.AsType[*semel.Rejection](err)
 	switch {
 	case err == nil:
@@ -133,7 +133,6 @@ func (n *node) answered(p plan, out string, err error) (final bool) {
 	case rejected:
 		n.told("a task's caller", p.Name+" step "+rejection.Detail, false)
 	}
-	return err == nil || rejected || errors.Is(err, semel.ErrResultExpired) || errors.Is(err, semel.ErrForgotten)
 }
 
 // impatient runs f with a context that may end early.

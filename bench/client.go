@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -51,14 +52,27 @@ var overHTTP = protocol{
 // dialServer returns a caller with one connection. It writes its requests itself, since
 // http.Client would take more of the machine than the servers do.
 func (s *system) dialServer() (doer, error) {
-	conn, err := new(net.Dialer).DialContext(context.Background(), "tcp", s.server.address)
-	if err != nil {
+	var conn net.Conn
+	replies, closed := bufio.NewReader(nil), false
+	dial := func() error {
+		fresh, err := new(net.Dialer).DialContext(context.Background(), "tcp", s.server.address)
+		if err == nil {
+			conn = fresh
+			replies.Reset(conn)
+		}
+		return err
+	}
+	if err := dial(); err != nil {
 		return doer{}, err
 	}
-	s.onClose(conn.Close)
-	replies := bufio.NewReader(conn)
+	s.onClose(func() error { return conn.Close() })
 	var answer bytes.Buffer
 	send := func(m message) error {
+		if closed { // The server has said so.
+			if err := errors.Join(conn.Close(), dial()); err != nil {
+				return err
+			}
+		}
 		if _, err := fmt.Fprintf(conn, "%s HTTP/1.1\r\nHost: %s\r\nContent-Type: application/json\r\n%sContent-Length: %d\r\n\r\n%s",
 			m.target, s.server.address, m.headers, len(m.body), m.body); err != nil {
 			return err
@@ -68,6 +82,7 @@ func (s *system) dialServer() (doer, error) {
 			return err
 		}
 		defer reply.Body.Close()
+		closed = reply.Close
 		answer.Reset()
 		if _, err := answer.ReadFrom(reply.Body); err != nil {
 			return err

@@ -12,7 +12,7 @@ const (
 	overloadFactor = 10
 	// floodRounds is the length of the flood, in rounds.
 	floodRounds = 15
-	// maxConnections is more than the server's queue of 10,000 holds, and fewer than loopback has ports.
+	// maxConnections is far more than the server takes, and fewer than loopback has ports.
 	maxConnections = 14_000
 )
 

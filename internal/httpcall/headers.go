@@ -29,7 +29,7 @@ const (
 )
 
 var (
-	variableName = regexp.MustCompile(`^[A-Za-z_]\w{0,254}$`)
+	variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 	// net/http sets these itself, whatever it is given.
 	transportHeaders = []string{"Content-Length", "Transfer-Encoding", "Trailer"}
 )
@@ -48,9 +48,9 @@ func ParseHeaders(direct, fromEnv []string) (Headers, error) {
 		name, rest, _ := strings.Cut(text, separator)
 		name, rest = http.CanonicalHeaderKey(strings.TrimSpace(name)), strings.TrimSpace(rest)
 		switch _, repeated := h.Variables[name]; {
-		case isDirect && (!token.MatchString(name) || !oneLine(rest)):
+		case isDirect && (!isName(token, name) || !oneLine(rest)):
 			return h, fmt.Errorf("--header takes 'Name: value', with a value of one line and 1 to %d bytes", maxHeaderValue)
-		case !isDirect && (!token.MatchString(name) || !variableName.MatchString(rest)):
+		case !isDirect && (!isName(token, name) || !isName(variableName, rest)):
 			return h, errors.New("--header-env takes Name=VARIABLE, with the variable's name and no $")
 		case repeated:
 			return h, fmt.Errorf("the header %s is given twice; join its values with commas", name)
@@ -114,3 +114,6 @@ func (h Headers) resend(q Request, c runner.Call) (_ http.Header, suffix string,
 	header, err := h.resolve(required)
 	return header, suffix, err
 }
+
+// isName bounds the length itself, since a pattern that did would slow every start of the command.
+func isName(form *regexp.Regexp, text string) bool { return len(text) <= 255 && form.MatchString(text) }

@@ -37,7 +37,7 @@ type Request struct {
 }
 
 var (
-	token  = regexp.MustCompile("^[\\w!#$%&'*+.^`|~-]{1,255}$")
+	token  = regexp.MustCompile("^[\\w!#$%&'*+.^`|~-]+$")
 	opsURL = regexp.MustCompile(`^[^?]*/ops/[^/?]+$`)
 	// A semelhttp.Target would take braces for a field of the body.
 	literal = strings.NewReplacer("{", "%7B", "}", "%7D", " ", "%20")
@@ -61,9 +61,9 @@ func (q *Request) Normalize() (err error) {
 	}
 	_, keyGiven := q.Headers[q.KeyHeader]
 	switch mediaType, _, typeErr := mime.ParseMediaType(q.ContentType); {
-	case !token.MatchString(q.Method):
+	case !isName(token, q.Method):
 		return errors.New("--method takes an HTTP method, such as PUT")
-	case !token.MatchString(q.KeyHeader) || slices.Contains(transportHeaders, q.KeyHeader) || q.KeyHeader == "Host":
+	case !isName(token, q.KeyHeader) || slices.Contains(transportHeaders, q.KeyHeader) || q.KeyHeader == "Host":
 		return errors.New("--key-header takes the name of a header that can carry a key, such as X-Request-Id")
 	case keyGiven:
 		return fmt.Errorf("the header %s carries the call's key, which follows from --id; leave it out", q.KeyHeader)

@@ -14,6 +14,7 @@ var million = stock{receipts: 1_000_000}
 var headlines = []setting{
 	{name: "SQLite, Go API, 64 callers", callers: 64, contenders: onSQLite},
 	{name: "SQLite, Go API, 256 callers, 1M receipts", callers: 256, stored: million, contenders: []contender{semelGo, byHand, ceiling}},
+	{name: "SQLite, Go API, 256 callers, 1M receipts, dated keys", callers: 256, stored: stock{receipts: million.receipts, dated: true}, workload: workload{dated: true}, contenders: []contender{semelGo, byHand}},
 	{name: "SQLite, Go API, 1 caller", callers: 1, contenders: onSQLite},
 	{name: "SQLite, HTTP, 64 connections", callers: 64, protocol: overHTTP, contenders: []contender{semelServe, middleware, byHandHTTP}},
 	{name: "SQLite, HTTP, 64 connections, 1M receipts", callers: 64, stored: million, protocol: overHTTP, contenders: []contender{semelServe, byHandHTTP}},

@@ -21,6 +21,7 @@ const (
 	maxBatch      = 2000
 	maxBatchBytes = 8 << 20
 	maxCommits    = 8
+	splitBatch    = 128
 )
 
 // journal stores calls and tasks. Writes that arrive together share one commit.
@@ -89,17 +90,31 @@ func (j *journal) commit(ctx context.Context, w *write) error {
 // lead commits the front of the line, which starts with the leader's own write.
 func (j *journal) lead() {
 	batch := j.take()
+	var half sync.WaitGroup
+	// A second backend takes half of a large batch, if each write locks only its own row.
+	if len(batch) >= splitBatch && j.schema.Dialect == store.Postgres &&
+		!slices.ContainsFunc(batch, func(w *write) bool { return w.operation != updateCall || w.then != nil }) {
+		other := batch[len(batch)/2:]
+		batch = batch[:len(batch)/2]
+		half.Go(func() { j.answer(other) })
+	}
+	j.answer(batch)
+	half.Wait()
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.leading = len(j.line) > 0; j.leading {
+		j.line[0].done <- false
+	}
+}
+
+// answer commits a batch, and tells each of its writers.
+func (j *journal) answer(batch []*write) {
 	won, err := j.flush(batch)
 	for _, w := range batch {
 		if w.err = err; err == nil && !won[w.values[0].(int64)] {
 			w.err = errStale
 		}
 		w.done <- true
-	}
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	if j.leading = len(j.line) > 0; j.leading {
-		j.line[0].done <- false
 	}
 }
 

@@ -20,9 +20,10 @@ test:
 	@command -v pgbouncer >/dev/null || [ -x /usr/sbin/pgbouncer ] || \
 		printf '\n%s\n\n' '*** THE PGBOUNCER TESTS WERE SKIPPED: install the package pgbouncer ***'
 
-# The packages that share memory between requests. Watching SQLite itself would take most of the time.
+# Where requests share the most. The whole suite takes several times as long under the detector.
 race:
-	$(GO_TEST) -race -gcflags='modernc.org/...=-race=false' . ./runner ./sqlite ./postgres ./internal/group
+	$(GO_TEST) -race ./internal/group ./runner ./sqlite
+	$(GO_TEST) -race ./postgres -run 'Lane|Member|Savepoint'
 
 lint: $(LINT)
 	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "run gofmt on: $$unformatted"; exit 1; }

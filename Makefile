@@ -1,6 +1,8 @@
 MODULES := compat . bench
 LINT := bin/golangci-lint
 LINT_VERSION := v2.12.2
+# A cache that checkouts share reports another checkout's paths, which no exclusion matches.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 
 .PHONY: build test race lint simulate bench dist
 

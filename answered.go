@@ -34,6 +34,7 @@ func (l *Ledger) recallOrSettle(ctx context.Context, req *request) (record, erro
 			return r, nil
 		}
 	}
+	req.options.Lane = l.ticket(req)
 	r, err := l.settle(ctx, req)
 	if err == nil && r.Outcome != unfinished && r.Outcome != Forgotten {
 		slot.Store(hash)

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"time"
 
-	"github.com/semel-go/semel/internal/dated"
 	"github.com/semel-go/semel/internal/store"
 )
 
@@ -19,8 +17,8 @@ type claim struct {
 	// inserted is set if the receipt's row is there already, waiting for its result.
 	inserted bool
 	// values are the statements' arguments: the scope, the outcome, the fingerprint, the
-	// result, and the time or, once the row is inserted, its address.
-	values  [7]any
+	// result, the time or, once the row is inserted, its address, and the request.
+	values  [8]any
 	session session
 }
 
@@ -35,7 +33,7 @@ func (l *Ledger) claim(ctx context.Context, req *request) (_ *claim, err error) 
 	if req.options.Lane == nil {
 		// A later statement than the claim, which may have waited for the pruner's delete.
 		first = append(first, l.checkHorizon(l.sql.lockedHorizon, req.scope, &forgotten)...)
-		if req.joins || !l.store.Exclusive() {
+		if req.joins || req.handle != nil && !l.store.Exclusive() {
 			first = append(first, &store.Statement{SQL: store.Mark})
 		}
 	}
@@ -80,10 +78,7 @@ func (l *Ledger) claim(ctx context.Context, req *request) (_ *claim, err error) 
 // The insert is the claim: it waits for a twin, and it stays if the handler commits. Where
 // the store excludes both, finding no receipt is proof enough, and one write is saved.
 func (l *Ledger) ask(req *request, c *claim) []*store.Statement {
-	c.values = [...]any{c.Key, c.Purpose, c.Caller, string(c.Outcome), nil, nil, nil}
-	if c.fingerprint != nil {
-		c.values[4] = c.fingerprint
-	}
+	c.values = [...]any{c.Key, c.Purpose, c.Caller, string(c.Outcome), orNull(c.fingerprint), nil, nil, orNull(req.stored)}
 	text := l.sql.claim
 	switch {
 	case req.keyless:
@@ -106,6 +101,14 @@ func (l *Ledger) ask(req *request, c *claim) []*store.Statement {
 		c.won, c.inserted, c.values[6], c.session.role = true, true, row[0], row.Text(1)
 		return nil
 	}}}
+}
+
+// orNull is for the drivers that store a nil slice as an empty value.
+func orNull(data []byte) any {
+	if data == nil {
+		return nil
+	}
+	return data
 }
 
 func (l *Ledger) stamp(c *claim) {
@@ -133,21 +136,17 @@ func (l *Ledger) finish(ctx context.Context, req *request, c *claim, a answer) e
 		}
 		restored = true
 	}
-	insert, complete, args := l.sql.insert, l.sql.complete, c.values[:]
 	if !c.inserted && !req.keyless {
 		l.stamp(c) // Under the lock, so that receipts are appended in order.
-	}
-	if req.stored != nil {
-		insert, complete, args = l.sql.insertRequest, l.sql.completeRequest, append(args, req.stored)
 	}
 	switch {
 	case req.keyless:
 	case req.options.Lane != nil:
-		req.options.Lane.Record = append(args, nil)[:len(c.values)+1] // With or without a request.
+		req.options.Lane.Record = c.values[:]
 	case !c.inserted:
-		last = append(last, &store.Statement{SQL: insert, Args: args, MustChange: true})
-	case a.result != nil, req.stored != nil:
-		last = append(last, &store.Statement{SQL: complete, Args: args, MustChange: true})
+		last = append(last, &store.Statement{SQL: l.sql.insert, Args: c.values[:], MustChange: true})
+	case a.result != nil:
+		last = append(last, &store.Statement{SQL: l.sql.complete, Args: c.values[:7], MustChange: true})
 	}
 	err := c.tx.Commit(ctx, last...)
 	if c.inserted && !restored && store.Denied(err) && !errors.Is(err, store.ErrEscaped) {
@@ -157,41 +156,3 @@ func (l *Ledger) finish(ctx context.Context, req *request, c *claim, a answer) e
 	}
 	return err
 }
-
-// read returns a scope's record as of now, without waiting for anybody.
-func (l *Ledger) read(ctx context.Context, scope Scope) (record, error) {
-	r, forgotten := record{Receipt: Receipt{Scope: scope, Outcome: Absent}}, false
-	err := store.Read(ctx, l.store, append([]*store.Statement{find(l.sql.find, &r)}, l.checkHorizon(l.sql.horizon, scope, &forgotten)...)...)
-	if r.Outcome == Absent && forgotten {
-		r.Outcome = Forgotten
-	}
-	return r, err
-}
-
-// find returns the statement that fills r, if its scope has a receipt.
-func find(text string, r *record) *store.Statement {
-	return &store.Statement{SQL: text, Args: []any{r.Key, r.Purpose, r.Caller}, Each: func(row store.Row) error {
-		r.Outcome, r.fingerprint = Outcome(row.Text(0)), row.Bytes(1)
-		r.Time = time.UnixMilli(row.Int(2) / int64(time.Millisecond)).UTC()
-		r.locked = len(row) > 4 && row[4] != nil
-		if row[3] != nil {
-			r.result = append([]byte{}, row.Bytes(3)...) // Some drivers give nil for an empty one.
-		}
-		return store.ErrEnough
-	}}
-}
-
-// checkHorizon returns, for a dated key, the statement that tells whether its receipt
-// may have been deleted.
-func (l *Ledger) checkHorizon(text string, scope Scope, forgotten *bool) []*store.Statement {
-	date, isDated := dated.Date(scope.Key)
-	if !isDated {
-		return nil
-	}
-	return []*store.Statement{{SQL: text, Each: func(row store.Row) error {
-		*forgotten = date <= row.Int(0)
-		return store.ErrEnough
-	}}}
-}
-
-func (l *Ledger) now() time.Time { return l.env.Now().Truncate(time.Millisecond).UTC() }

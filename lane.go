@@ -22,12 +22,12 @@ func lanesFor(d store.Schema, timeout time.Duration) *store.Lanes {
 	}
 }
 
-// ticket returns nil where a request cannot have a lane.
-func (l *Ledger) ticket(req *request, name func() string) *store.Ticket {
-	if l.lanes == nil || req.invalid != nil || req.joins || req.keyless || req.noLane.Load() || req.scope.check(false) != nil {
+// ticket returns nil where a request that has a key and its own transaction cannot have a lane.
+func (l *Ledger) ticket(req *request) *store.Ticket {
+	if l.lanes == nil || req.lane == nil || req.invalid != nil || req.peers.noLane.Load() {
 		return nil
 	}
-	t := &store.Ticket{Lanes: l.lanes, Name: name(), Claim: [...]any{req.scope.Key, req.scope.Purpose, req.scope.Caller, nil}}
+	t := &store.Ticket{Lanes: l.lanes, Name: req.lane(), Claim: [...]any{req.scope.Key, req.scope.Purpose, req.scope.Caller, nil}}
 	if date, isDated := dated.Date(req.scope.Key); isDated {
 		t.Claim[3] = date
 	}

@@ -159,3 +159,5 @@ func (l *Ledger) admit(ctx context.Context, scope Scope, keyless bool) error {
 	}
 	return nil
 }
+
+func (l *Ledger) now() time.Time { return l.env.Now().Truncate(time.Millisecond).UTC() }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"reflect"
 	"runtime/debug"
-	"sync/atomic"
 
 	"github.com/semel-go/semel/internal/fingerprint"
 	"github.com/semel-go/semel/internal/payload"
@@ -37,8 +36,7 @@ type Operation[In, Out any] struct {
 	plain   bool
 	handle  func(context.Context, store.Tx, In) (Out, error)
 	await   func(context.Context, Scope)
-	// noLane is set once the handler has done what a lane does not allow.
-	noLane atomic.Bool
+	peers   *peers
 }
 
 // Define returns the operation that runs handler for a purpose. Tx is *sql.Tx or, on
@@ -50,7 +48,7 @@ type Operation[In, Out any] struct {
 // failure that saves nothing. A panic is such a failure.
 func Define[Tx, In, Out any](ledger *Ledger, purpose string, handler func(ctx context.Context, tx Tx, in In) (Out, error)) *Operation[In, Out] {
 	return &Operation[In, Out]{
-		ledger: ledger, purpose: purpose, lend: (*Tx)(nil), plain: payload.IsPlain(reflect.TypeFor[Out]()),
+		ledger: ledger, purpose: purpose, lend: (*Tx)(nil), plain: payload.IsPlain(reflect.TypeFor[Out]()), peers: newPeers(),
 		handle: func(ctx context.Context, own store.Tx, in In) (out Out, err error) {
 			var tx Tx
 			switch seam := any(&tx).(type) { // Semel's own adapters take the seam itself.
@@ -111,8 +109,8 @@ func (op *Operation[In, Out]) do(ctx context.Context, req *request, in In) (out 
 		req.stored, req.invalid = op.encode(in)
 	}
 	req.options = store.Options{Isolation: op.Isolation, Lend: op.lend}
-	if req.noLane = &op.noLane; op.Lane != nil {
-		req.options.Lane = op.ledger.ticket(req, func() string { return op.Lane(in) })
+	if req.peers = op.peers; op.Lane != nil {
+		req.lane = func() string { return op.Lane(in) }
 	}
 	req.handle = func(ctx context.Context, tx store.Tx) ([]byte, error) {
 		result, err := op.handle(ctx, tx, in)

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"sync/atomic"
 	"time"
 
 	"github.com/semel-go/semel/internal/payload"
@@ -25,8 +24,10 @@ type request struct {
 	// await is set if the handler only starts the work. It waits a while for its end.
 	await   func(context.Context, Scope)
 	options store.Options
-	// noLane is its operation's, if options has a lane.
-	noLane *atomic.Bool
+	// lane is nil unless its operation names one.
+	lane func() string
+	// peers is nil for a seal.
+	peers *peers
 	// joins is set if the request runs within a caller's transaction.
 	joins  bool
 	within any
@@ -81,12 +82,14 @@ func (l *Ledger) run(ctx context.Context, req *request) (receipt Receipt, result
 func (l *Ledger) settle(ctx context.Context, req *request) (record, error) {
 	unclearCommits, backoff := 0, firstBackoff
 	for {
-		req.transactions++
+		if req.transactions++; req.transactions == crowdedFrom && req.peers != nil {
+			defer req.peers.takeTurn(ctx)()
+		}
 		r, err := l.transact(ctx, req)
 		if err == nil {
 			return r, nil
 		}
-		if req.options.Lane != nil && errors.Is(err, store.ErrNoLane) && req.noLane.CompareAndSwap(false, true) {
+		if req.options.Lane != nil && errors.Is(err, store.ErrNoLane) && req.peers.noLane.CompareAndSwap(false, true) {
 			l.config.Logger.WarnContext(ctx, "semel: an operation has left its lanes for good", "purpose", req.scope.Purpose, "reason", store.ErrNoLane)
 		}
 		class := store.Classify(err).Class

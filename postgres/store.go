@@ -51,14 +51,14 @@ func (s tuned) Begin(ctx context.Context, opts store.Options, first ...*store.St
 		return nil, err
 	}
 	batch := &pgx.Batch{}
-	alone := opts.Alone(first)
-	if !alone {
+	begins := !opts.NeedsNoTransaction(first)
+	if begins {
 		batch.BeginTx(options)
 	}
 	for _, statement := range first {
 		queue(batch, statement)
 	}
-	if opts.Once && !alone {
+	if opts.Once && begins {
 		batch.Queue("ROLLBACK")
 	}
 	results := t.wire.SendBatch(ctx, batch)

@@ -31,7 +31,7 @@ func (s tuned) Begin(ctx context.Context, opts store.Options, first ...*store.St
 	t := &storeTx{rebuild: opts.Rebuild}
 	var err error
 	if opts.ReadOnly {
-		t.transaction, err = s.db.reading(ctx, !opts.Alone(first))
+		t.transaction, err = s.db.reading(ctx, !opts.NeedsNoTransaction(first))
 	} else {
 		t.transaction, err = s.db.writing(ctx, askFor(opts))
 	}

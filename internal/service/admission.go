@@ -23,8 +23,8 @@ const (
 type admission struct {
 	mu     sync.Mutex
 	active int
-	// limit is 0 until the service has been busy for a sample. The pace of one that is not busy
-	// says nothing of what it can do.
+	// limit is the most until the service has been busy for a sample. The pace of one that is not
+	// busy says nothing of what it can do.
 	limit int
 	// since is the start of the sample, and ended counts the writes that have ended in it.
 	since time.Time
@@ -35,11 +35,14 @@ func (a *admission) enter(now time.Time) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.active < fewestAdmitted/2 {
-		a.limit, a.since, a.ended = 0, now, 0
+		a.limit, a.since, a.ended = mostAdmitted, now, 0
 	} else if took := now.Sub(a.since); took >= sampleTime {
-		a.limit, a.since, a.ended = max(fewestAdmitted, int(time.Duration(a.ended)*backlogTime/took)), now, 0
+		paced := int(time.Duration(a.ended) * backlogTime / took)
+		// It takes backlogTime to fall all the way, so that a short stall refuses nobody.
+		lowest := a.limit - int(mostAdmitted*took/backlogTime)
+		a.limit, a.since, a.ended = min(mostAdmitted, max(fewestAdmitted, paced, lowest)), now, 0
 	}
-	if a.active >= mostAdmitted || a.limit > 0 && a.active >= a.limit {
+	if a.active >= a.limit {
 		return fmt.Errorf("%w: %w", semel.ErrOverloaded, &store.Error{Class: store.Unavailable, Reason: fmt.Sprintf("%d writes are waiting already", a.active)})
 	}
 	a.active++

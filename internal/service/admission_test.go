@@ -40,3 +40,16 @@ func TestAdmissionFollowsThePace(t *testing.T) {
 		}
 	}
 }
+
+func TestAShortStallRefusesNobody(t *testing.T) {
+	var a admission
+	now := time.Now()
+	for i := range 1024 {
+		if i == 512 {
+			now = now.Add(2 * sampleTime) // In which no write has ended.
+		}
+		if err := a.enter(now); err != nil {
+			t.Fatalf("write %d: %v", i, err)
+		}
+	}
+}

@@ -81,8 +81,8 @@ type Options struct {
 	Rebuild bool
 }
 
-// Alone reports a read that needs no transaction, since one statement has one snapshot anyway.
-func (o Options) Alone(first []*Statement) bool { return o.Once && len(first) == 1 }
+// NeedsNoTransaction reports a read of one statement, which has one snapshot anyway.
+func (o Options) NeedsNoTransaction(first []*Statement) bool { return o.Once && len(first) == 1 }
 
 // Savepoint marks the start of a handler's writes.
 const Savepoint = "semel_handler"

@@ -54,6 +54,23 @@ func TestNodesAreKilledAndStopped(t *testing.T) {
 	l.verify(t, a.audit)
 }
 
+func TestNodeIsStoppedInALane(t *testing.T) {
+	d := tuned(t)
+	a, nodes := newApp(t, d, semel.Config{}), newNodes(t, d.Address)
+	n, other := nodes[0], nodes[1]
+	done := n.stall(t, "k")
+	check(t, n.cmd.Process.Signal(syscall.SIGSTOP))
+	awaitSessions(t, a.audit, 1, `state = 'idle in transaction'`)
+	equal(t, "a twin's outcome", other.write(t.Context(), "k").outcome, semel.Applied)
+	awaitSessions(t, a.audit, 0, `state = 'idle in transaction'`) // Only the database's own limit ends the group.
+	check(t, n.cmd.Process.Signal(syscall.SIGCONT))
+	if late := receive(t, done); late.outcome != semel.Applied && late.status < http.StatusInternalServerError {
+		t.Errorf("the node woke up and answered %+v", late)
+	}
+	a.wantStored(t, "k", semel.Applied)
+	n.applies(t, "next")
+}
+
 func TestDatabaseIsAway(t *testing.T) {
 	t.Parallel()
 	server := ownServer(t)

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -356,6 +357,33 @@ func collide[Tx any](t *testing.T, a app, prefix string, c cases[Tx]) {
 }
 
 // PostgreSQL answers the COMMIT of an aborted transaction without an error.
+func TestRequestsThatKeepCollidingTakeTurns(t *testing.T) {
+	a := newApp(t, tuned(t), semel.Config{})
+	var inside, overlaps atomic.Int32
+	var answers []<-chan answer
+	runs := map[string]*atomic.Int32{"a": {}, "b": {}, "c": {}, "d": {}}
+	op := semel.Define(a.ledger, purpose, func(ctx context.Context, tx *sql.Tx, key string) (int64, error) {
+		if runs[key].Add(1) <= 2 {
+			return 0, exec(ctx, tx, `DO $$ BEGIN RAISE serialization_failure; END $$`)
+		}
+		defer inside.Add(-1)
+		if inside.Add(1) > 1 {
+			overlaps.Add(1)
+		}
+		return 1, errors.Join(exec(ctx, tx, insertEffect, key), exec(ctx, tx, `SELECT pg_sleep(0.02)`))
+	})
+	for key := range runs {
+		answers = append(answers, start(func() answer { return do(t.Context(), op, key) }))
+	}
+	for _, done := range answers {
+		got := receive(t, done)
+		check(t, got.err)
+		a.wantStored(t, got.Key, semel.Applied)
+		equal(t, "runs of "+got.Key, runs[got.Key].Load(), 3)
+	}
+	equal(t, "third runs beside another", overlaps.Load(), 0)
+}
+
 func TestAbortedTransaction(t *testing.T) {
 	each(t, func(t *testing.T, d testdb.Database) {
 		a := newApp(t, d, semel.Config{})

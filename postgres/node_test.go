@@ -179,11 +179,11 @@ func (n *node) seal(ctx context.Context, key string) reply {
 	return r
 }
 
-// stall returns once the node holds the key's claim and has written its effect.
+// stall returns once the node has written the effect. Outside a lane it then holds the claim.
 func (n *node) stall(t *testing.T, key string) <-chan reply {
 	t.Helper()
 	done := start(func() reply {
-		return n.post(t.Context(), "/effects", http.Header{"Idempotency-Key": {key}, "Stall": {"yes"}})
+		return n.post(t.Context(), "/effects", http.Header{"Idempotency-Key": {key}, "Stall": {"yes"}, "Lane": {n.lane}})
 	})
 	equal(t, "the stalled key", receive(t, n.lines), key)
 	return done

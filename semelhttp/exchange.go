@@ -67,7 +67,8 @@ func (t *Target) exchange(request outgoing, fresh bool) (Response, error) {
 	defer answer.Body.Close()
 	response := Response{Status: answer.StatusCode, Header: answer.Header}
 	if value := answer.Header.Get("Retry-After"); value != "" { // A junk one is quoted in the journal.
-		answer.Header.Set("Retry-After", string(request.secrets.blank([]byte(value))))
+		blanked, _ := request.secrets.blank([]byte(value))
+		answer.Header.Set("Retry-After", string(blanked))
 	}
 	if answer.StatusCode == http.StatusSwitchingProtocols { // No context ends the reading of its body.
 		return response, nil

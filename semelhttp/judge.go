@@ -54,12 +54,18 @@ func judge(r Response) error {
 	return failure
 }
 
-// judgeUnread reads a response whose body was too large or cut short, and so claims no more
-// than its status and headers prove.
+// judgeUnread reads a response whose body was too large, cut short or withheld, and so claims no
+// more than its status and headers prove.
 func (t *Target) judgeUnread(r Response, kind runner.Kind, cause error) error {
 	unread := &runner.Failure{Code: "cut_short", Err: cause}
-	if errors.Is(cause, errTooLarge) {
+	mayPass := false
+	switch {
+	case errors.Is(cause, errTooLarge):
 		unread.Code = "too_large"
+	case errors.Is(cause, errEchoed):
+		unread.Code = "secret_echoed"
+	default:
+		mayPass = true
 	}
 	verdict := judge(r)
 	failure, failed := errors.AsType[*runner.Failure](verdict)
@@ -70,7 +76,7 @@ func (t *Target) judgeUnread(r Response, kind runner.Kind, cause error) error {
 		return unread // It may be a mismatch, which is no rejection.
 	case failed:
 		return verdict
-	case kind != runner.Unsafe && !errors.Is(cause, errTooLarge):
+	case kind != runner.Unsafe && mayPass:
 		return unread // A resend brings all of it.
 	case verdict == nil:
 		unread.Verdict = runner.ResultLost

@@ -85,7 +85,7 @@ func (t *Target) request(ctx context.Context, a runner.Attempt, method, address 
 		request.Header.Set(wire.HeaderCaller, wire.Quote(a.As.Caller))
 		request.Header.Set(wire.HeaderPurpose, wire.Quote(a.As.Purpose))
 	}
-	return outgoing{request, secretsOf(t.URL, plain, request.Header)}, checkHeaders(request.Header)
+	return outgoing{request, t.secretsOf(a, plain, request)}, checkHeaders(request.Header)
 }
 
 func sign(header http.Header, secret, id string, body []byte) error {

@@ -65,7 +65,7 @@ func (t *Target) ask(ctx context.Context, a runner.Attempt, method, action strin
 	}
 	response, err := t.exchange(request, false)
 	if err == nil && response.Status != http.StatusOK { // A receipt stays whole: a caller's name may be part of its credential.
-		response.Body = request.secrets.blank(response.Body)
+		response.Body, _ = request.secrets.blank(response.Body)
 		err = judge(response)
 	}
 	if err == nil && (json.Unmarshal(response.Body, &receipt) != nil || receipt.Key != a.Key) {

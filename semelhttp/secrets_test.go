@@ -66,6 +66,9 @@ func TestNoCredentialInTheJournal(t *testing.T) {
 	} {
 		for i, target := range targets(newPeer(t, answer).URL) {
 			c := s.call(runner.Unsafe, target, 1, "{}")
+			if withheld := c.Code == "secret_echoed" && c.Result == nil; withheld && (i == 1 || i == 2) { // Those may be data.
+				continue
+			}
 			if !strings.Contains(string(c.Result), "[redacted]") || name == "a result" && !strings.Contains(string(c.Result), "theme=dark") {
 				t.Errorf("%s, target %d: the result is %s", name, i+1, c.Result)
 			}
@@ -76,4 +79,38 @@ func TestNoCredentialInTheJournal(t *testing.T) {
 			t.Errorf("the journal has a credential after …%s", before[max(0, len(before)-200):])
 		}
 	}
+}
+
+func TestAResultIsWholeOrWithheld(t *testing.T) {
+	s := newSender(t)
+	const value, result = "acct_20240620", `{"of":"acct_20240620"}`
+	address := newPeer(t, reply(200, result)).URL
+	adds := func(name string) func(context.Context, runner.Attempt, http.Header) error {
+		return credential(name, func() string { return value })
+	}
+	for name, c := range map[string]struct {
+		target       *semelhttp.Target
+		params, want string
+	}{
+		"a version":         {&semelhttp.Target{URL: address, Credentials: adds("Stripe-Version")}, "{}", result},
+		"an account's id":   {&semelhttp.Target{URL: address, Credentials: adds("X-Account-Id")}, "{}", result},
+		"in the parameters": {&semelhttp.Target{URL: address, Credentials: adds("X-Shop")}, result, result},
+		"in the path":       {&semelhttp.Target{URL: address + "/" + value, Credentials: adds("X-Shop")}, "{}", result},
+		"in a plain header": {&semelhttp.Target{URL: address, Header: http.Header{"X-For": {value}}, Credentials: adds("X-Shop")}, "{}", result},
+		"declared":          {&semelhttp.Target{URL: address, Credentials: adds("X-Shop"), NotSecret: []string{"x-shop"}}, "{}", result},
+		"declared in a URL": {&semelhttp.Target{URL: address + "?page_token=" + value, NotSecret: []string{"page_token"}}, "{}", result},
+		"a credential":      {&semelhttp.Target{URL: address + "/" + value, Credentials: adds("X-Token-Version")}, "{}", `{"of":"[redacted]"}`},
+		"X-Shop":            {&semelhttp.Target{URL: address, Credentials: adds("X-Shop")}, "{}", ""},
+		"X-Partition-Key":   {&semelhttp.Target{URL: address, Header: http.Header{"X-Partition-Key": {value}}}, "{}", ""},
+		"Cookie":            {&semelhttp.Target{URL: address, Header: http.Header{"Cookie": {"shop=" + value}}}, "{}", ""},
+		"sort_key":          {&semelhttp.Target{URL: address + "?sort_key=" + value}, "{}", ""},
+		"Authorization":     {&semelhttp.Target{URL: strings.Replace(address, "//", "//"+value+":pin@", 1)}, "{}", ""},
+	} {
+		call := s.want(name, s.call(runner.Keyed, c.target, 3, c.params), runner.Applied, 1)
+		if string(call.Result) != c.want || c.want == "" && (call.Code != "secret_echoed" || !strings.Contains(fmt.Sprint(call.Events), name)) {
+			t.Errorf("%s: the result is %q, after %v", name, call.Result, call.Events)
+		}
+	}
+	judged := &semelhttp.Target{URL: address, Credentials: adds("X-Shop"), Judge: func(semelhttp.Response, error) error { return nil }}
+	s.want("a Judge", s.call(runner.Unsafe, judged, 1, "{}"), runner.Unknown, 1)
 }

@@ -23,8 +23,11 @@ type Target struct {
 	// Header goes with every request.
 	Header http.Header
 	// Credentials, if set, adds to each request's headers. If it fails, nothing is sent,
-	// and its error's text is stored. What it adds is blanked in any response that echoes it.
+	// and its error's text is stored. What it adds is kept out of the journal; see docs/outbox.md.
 	Credentials func(ctx context.Context, attempt runner.Attempt, header http.Header) error
+	// NotSecret names headers and query parameters whose values a stored response may repeat.
+	// A result that repeats what may or may not be a secret is withheld, as secret_echoed.
+	NotSecret []string
 	// KeyHeader carries the call's key. Default Idempotency-Key.
 	KeyHeader string
 	// WebhookSecret, if set, signs each attempt as Standard Webhooks does, with the key as its id.
@@ -76,8 +79,12 @@ func (t *Target) Do(ctx context.Context, a runner.Attempt) (Response, error) {
 	if err != nil {
 		return response, t.judgeUnread(response, a.Kind, err)
 	}
-	response.Body = request.secrets.blank(response.Body)
+	var doubt error
+	response.Body, doubt = request.secrets.blank(response.Body)
 	verdict := judge(response)
+	if doubt != nil && (verdict == nil || t.Judge != nil) { // Whole it might leak, and blanked it might mislead.
+		return response, t.judgeUnread(response, a.Kind, doubt)
+	}
 	if t.Judge != nil {
 		verdict = t.Judge(response, verdict)
 	}

@@ -28,10 +28,11 @@ const (
 type Client struct {
 	// URL is the server's endpoint for streamable HTTP.
 	URL string
-	// Header, Credentials and Transport are as in semelhttp.Target. With Credentials each owner
-	// has a session of its own, and Discover passes an empty attempt.
+	// Header, Credentials, NotSecret and Transport are as in semelhttp.Target. With Credentials each
+	// owner has a session of its own, and Discover passes an empty attempt.
 	Header      http.Header
 	Credentials func(ctx context.Context, attempt runner.Attempt, header http.Header) error
+	NotSecret   []string
 	Transport   *http.Transport
 
 	// Command returns a server that speaks on its standard input and output, not yet started.

@@ -1,6 +1,7 @@
 package semelmcp_test
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -96,6 +97,26 @@ func TestCredentialsStayOutOfTheJournal(t *testing.T) {
 		if stored := fmt.Sprint(call.Events, string(call.Result)); strings.Contains(stored, secret) {
 			t.Errorf("the journal has the secret: %s", stored)
 		}
+	}
+}
+
+func TestAResultIsWholeOrWithheld(t *testing.T) {
+	const result = `{"of":"acct_20240620"}`
+	for _, notSecret := range [][]string{nil, {"X-Shop"}} {
+		t.Run(fmt.Sprint(notSecret), func(t *testing.T) {
+			u := newUpstream(t)
+			u.client.NotSecret, u.client.Credentials = notSecret, func(_ context.Context, _ runner.Attempt, header http.Header) error {
+				header.Set("X-Shop", "acct_20240620")
+				return nil
+			}
+			addEcho(u.server, mcp.Tool{Name: "echo"})
+			u.inject("echo", answering(200, textResult(result, "")))
+			if call := u.call(rawTool{Target: u.discover("echo")}, `{}`); notSecret == nil {
+				call.is(runner.Unknown, "secret_echoed", 1)
+			} else {
+				call.is(runner.Applied, "", 1).gives(result)
+			}
+		})
 	}
 }
 

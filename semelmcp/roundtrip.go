@@ -36,7 +36,8 @@ func newWebTargets(c *Client) webTargets {
 	targets := webTargets{}
 	for _, method := range []string{http.MethodPost, http.MethodGet, http.MethodDelete} {
 		targets[method] = &semelhttp.Target{
-			URL: c.URL, Method: method, Header: c.Header, Credentials: headers, Transport: c.Transport, MaxResponse: maxMessage,
+			URL: c.URL, Method: method, Header: c.Header, Credentials: headers, NotSecret: c.NotSecret,
+			Transport: c.Transport, MaxResponse: maxMessage,
 		}
 	}
 	return targets
@@ -49,7 +50,8 @@ type roundTripper struct {
 
 // RoundTrip returns a whole 2xx response, or else a *runner.Failure.
 func (rt roundTripper) RoundTrip(request *http.Request) (_ *http.Response, err error) {
-	plain := runner.Attempt{Kind: runner.ReadOnly} // That leaves out the key's header.
+	served, _ := request.Context().Value(attemptKey{}).(runner.Attempt)
+	plain := runner.Attempt{Kind: runner.ReadOnly, Owner: served.Owner, Key: served.Key} // That kind leaves out the key's header.
 	if request.Body != nil {
 		defer request.Body.Close()
 		if plain.Params, err = io.ReadAll(request.Body); err != nil {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"strings"
 	"testing"
 	"time"
 
@@ -64,6 +65,17 @@ func TestCallBlanksOnlyCredentials(t *testing.T) {
 		"--header-env", "X-Tenant=TEST_TENANT", "-H", "Authorization: Bearer s3cret-token", "-H", "X-Api-Key: s3cret-api-key")
 	if got := s.with("TEST_TENANT=acme-trading").prints(0, args); got != harmless+"[redacted] [redacted]" {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestCallWithholdsWhatMayBeASecret(t *testing.T) {
+	t.Parallel()
+	s, p := newShell(t).with("TEST_SHOP=acct_20240620"), newProvider(t, replyWith(200, "of acct_20240620"))
+	if got := s.prints(0, callTo(p.URL, "one", "--header-env", "X-Shop=TEST_SHOP"), "repeats the value of X-Shop"); strings.Contains(got, "acct_") {
+		t.Errorf("got %q", got)
+	}
+	if got := s.prints(0, callTo(p.URL, "two", "--header-env", "X-Shop=TEST_SHOP", "--not-secret", "X-Shop")); got != "of acct_20240620" {
+		t.Errorf("declared: got %q", got)
 	}
 }
 

@@ -200,7 +200,7 @@ func (r *Run) grant(ctx context.Context, c runner.Call) error {
 }
 
 func (r *Run) define(q Request, header http.Header) {
-	r.target = newTarget(q, header)
+	r.target = newTarget(q, r.Headers, header)
 	tool := runner.Tool[Request, []byte]{Name: toolName, Kind: q.Kind, Target: r.target}
 	if q.Kind == runner.Keyed || q.Kind == runner.Sealable {
 		tool.KeyTTL = r.KeyTTL

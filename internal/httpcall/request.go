@@ -34,6 +34,8 @@ type Request struct {
 	Receipts    string      `json:"receipts,omitempty"`
 	// Headers maps each header's name to the variable that holds its value, or to "".
 	Headers map[string]string `json:"headers,omitempty"`
+	// NotSecret is that of a semelhttp.Target.
+	NotSecret []string `json:"not_secret,omitempty"`
 }
 
 var (
@@ -69,6 +71,8 @@ func (q *Request) Normalize() (err error) {
 		return fmt.Errorf("the header %s carries the call's key, which follows from --id; leave it out", q.KeyHeader)
 	case typeErr != nil || !strings.Contains(mediaType, "/") || !oneLine(q.ContentType):
 		return errors.New("--content-type takes a media type, such as text/plain")
+	case len(q.NotSecret) > maxHeaders || slices.ContainsFunc(q.NotSecret, func(name string) bool { return !isName(token, name) }):
+		return fmt.Errorf("--not-secret takes the name of a header or of a query parameter, up to %d times", maxHeaders)
 	case q.Kind != runner.Sealable && q.Receipts != "":
 		return errors.New("--receipts is for --kind sealable")
 	case q.Kind == runner.Sealable && q.Receipts == "" && !opsURL.MatchString(q.URL):

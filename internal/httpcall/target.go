@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"maps"
 	"net/http"
 	"sync/atomic"
 
@@ -49,10 +50,23 @@ type target struct {
 	sent atomic.Bool
 }
 
-func newTarget(q Request, header http.Header) *target {
+// newTarget takes a header that a variable holds, by the stored request or by this run, for a credential.
+func newTarget(q Request, given Headers, header http.Header) *target {
+	plain, credentials := http.Header{}, http.Header{}
+	for name, values := range header {
+		if q.Headers[name] != "" || given.Variables[name] != "" {
+			credentials[name] = values
+		} else {
+			plain[name] = values
+		}
+	}
 	return &target{body: q.Body, Target: &semelhttp.Target{
-		URL: q.URL, Method: q.Method, ContentType: q.ContentType, Header: header,
+		URL: q.URL, Method: q.Method, ContentType: q.ContentType, Header: plain, NotSecret: q.NotSecret,
 		KeyHeader: q.KeyHeader, Receipts: q.Receipts, MaxResponse: MaxBody,
+		Credentials: func(_ context.Context, _ runner.Attempt, header http.Header) error {
+			maps.Copy(header, credentials)
+			return nil
+		},
 	}}
 }
 

@@ -29,7 +29,7 @@ var urlField = regexp.MustCompile(`\{[^{}]*\}`)
 
 // connect sets the endpoint. It adds one field after another, so that a mistake has its line.
 func (t *target) connect() error {
-	e := &semelhttp.Target{URL: urlField.ReplaceAllString(t.url.text, "field"), Header: http.Header{}}
+	e := &semelhttp.Target{URL: urlField.ReplaceAllString(t.url.text, "field"), Header: http.Header{}, NotSecret: t.notSecret}
 	var first error
 	check := func(at source, err error) {
 		if err == nil {

@@ -178,6 +178,7 @@ func TestTargetsHeaders(t *testing.T) {
     key_header: Request-Id
     headers: {api-version: 2}
     headers_env: {Authorization: Bearer HOOK_TOKEN, X-Pass: $HOOK_PASS}
+    not_secret: [x-pass]
     secret_env: HOOK_SECRET`, 1))
 	r.gives("tell", `{"id":"a"}`, `{"n":1}`)
 	if n, err := r.Runner.WorkDue(t.Context()); n != 1 || err != nil {
@@ -185,7 +186,7 @@ func TestTargetsHeaders(t *testing.T) {
 	}
 	h := servertest.Await(t, headers)
 	c, err := r.Runner.Call(t.Context(), h.Get("Request-Id"))
-	if err != nil || string(c.Result) != "[redacted] [redacted]" || h.Get("Webhook-Id") != c.Key ||
+	if err != nil || string(c.Result) != "[redacted] second-secret" || h.Get("Webhook-Id") != c.Key ||
 		h.Get("Api-Version") != "2" || h.Get("Authorization") != "Bearer first-secret" || h.Get("X-Pass") != "second-secret" {
 		t.Errorf("the target got %v, and the journal has %q: %v", h, c.Result, err)
 	}

@@ -21,6 +21,7 @@ type target struct {
 	keyTTL                          time.Duration
 	// headers holds values, and headersEnv the variables that hold them.
 	headers, headersEnv map[string]source
+	notSecret           []string
 
 	// endpoint is set by ReadSecrets, and tool by Start.
 	endpoint *semelhttp.Target
@@ -53,6 +54,7 @@ func (t *target) read(n *yaml.Node) error {
 		"key_header":  t.keyHeader.read("key_header"),
 		"headers":     t.readHeaders("headers", t.headers),
 		"headers_env": t.readHeaders("headers_env", t.headersEnv),
+		"not_secret":  t.readNotSecret,
 		"secret_env":  t.secretEnv.read("secret_env"),
 	})
 	switch {
@@ -78,6 +80,15 @@ func (t *target) readKind(n *yaml.Node) error {
 		return mistakeAt(n, "kind must be unsafe, keyed, sealable or read-only")
 	}
 	return nil
+}
+
+func (t *target) readNotSecret(n *yaml.Node) error {
+	return readList(n, "not_secret", func(item *yaml.Node) error {
+		var name source
+		err := name.read("a name under not_secret")(item)
+		t.notSecret = append(t.notSecret, name.text)
+		return err
+	})
 }
 
 var days = regexp.MustCompile(`^(\d{1,4})d$`)

@@ -90,13 +90,34 @@ const bankWithClerk = servertest.Bank + "callers:\n  clerk: {token_env: NOT_NEED
 
 func TestStdioActsAsItsCaller(t *testing.T) {
 	t.Parallel()
-	h := startHost(t, "serve", servertest.File(t, bankWithClerk), "--db", servertest.Database(t).Address, "--stdio", "--caller", "clerk", "--max-body", "2000")
+	h := startHost(t, "serve", servertest.File(t, bankWithClerk), "--db", servertest.Database(t).Address, "--stdio", "--caller", "clerk")
 	h.call("semel_lookup", `{"purpose":"deposit","idempotency_key":"k"}`).OK(`{"caller":"clerk","purpose":"deposit","key":"k","outcome":"absent"}`)
 	if r := h.call("balance", `{}`); !strings.Contains(r.Answer.Body, "unknown tool") {
 		t.Errorf("a tool that is not allowed: %v", r.Answer)
 	}
-	h.call("deposit", fmt.Sprintf(`{"amount":1,"note":%q,"idempotency_key":"k"}`, strings.Repeat("n", 4000))).Outcome("", false)
-	h.ends("exit status 1")
+}
+
+func TestStdioOutlivesABadMessage(t *testing.T) {
+	t.Parallel()
+	h := startHost(t, "serve", inventory, "--db", servertest.SQLite(t).Address, "--stdio", "--max-body", "2000")
+	const order = `{"item":"camera","quantity":1,"version":0,"idempotency_key":"k"}`
+	params := fmt.Sprintf(`"params":{"name":"reserve","arguments":{"id":1,"item":%q,"idempotency_key":"k"}}`, strings.Repeat(`"}\`, 50_000))
+	for _, c := range []struct{ line, id, says string }{
+		{`{"jsonrpc":"2.0","id":7,"method":"tools/call",` + params + `}`, `7`, "larger than 2000 bytes"},
+		{`{"method":"tools/call",` + params + `,"jsonrpc":"2.0","id":"last"}`, `"last"`, "larger than 2000 bytes"},
+		{`{"jsonrpc":"2.0","method":"notifications/progress",` + params + "}\n\r\n" + strings.Repeat("x", 9000), `null`, "larger than 2000 bytes"},
+		{`{"jsonrpc":`, `null`, "not JSON"},
+		{`{"id":8,"method":"ping"}`, `8`, "not one JSON-RPC"},
+		{`[]`, `null`, "not one JSON-RPC"},
+	} {
+		_, _ = fmt.Fprintln(h.in, c.line) // The answer shows a failure.
+		if answer, _ := h.out.ReadString('\n'); !strings.Contains(answer, `"id":`+c.id+`,"error":`) || !strings.Contains(answer, c.says) {
+			t.Fatalf("%.60s got %q", c.line, answer)
+		}
+	}
+	h.call("reserve", order).Applied(`{"item":"camera","available":2,"version":1}`)
+	_ = h.in.Close()
+	h.ends("exit status 0")
 }
 
 func TestStdioMistakes(t *testing.T) {

@@ -3,7 +3,6 @@ package server
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
@@ -91,17 +90,4 @@ func (h *handler) mcp(w http.ResponseWriter, r *http.Request, caller string) err
 		h.tools[caller].ServeHTTP(w, r)
 		return nil
 	})
-}
-
-// ServeStdio speaks MCP as one caller on standard input and output, until the input or ctx
-// ends. It needs no Tokens.
-func ServeStdio(ctx context.Context, config Config, caller string) error {
-	server, err := toolServer(config.Service, caller, config.Log)
-	if err != nil {
-		return err
-	}
-	if err := server.Run(ctx, &mcp.StdioTransport{MaxLineLength: int(config.MaxBody)}); err != nil && ctx.Err() == nil {
-		return fmt.Errorf("MCP on standard input: %w", err)
-	}
-	return nil
 }

@@ -73,7 +73,7 @@ func Example_outbox() {
 	ctx, stop := context.WithCancel(context.Background())
 	db, ledger, closeShop := openShop()
 	defer closeShop()
-	receiver, mux := semelhttp.New(ledger, semelhttp.Config{}), http.NewServeMux()
+	mux := http.NewServeMux()
 	server := httptest.NewServer(mux)
 	defer server.Close()
 	warehouseURL := server.URL + "/webhooks/shop"
@@ -82,7 +82,7 @@ func Example_outbox() {
 		_, err := tx.ExecContext(ctx, `INSERT INTO parcels VALUES ($1)`, o.ID)
 		return struct{}{}, err
 	})
-	inbox, err := semelhttp.Inbox(receiver, pack, "shop", secret)
+	inbox, err := semelhttp.Inbox(nil, pack, "shop", secret)
 	if err != nil {
 		log.Panic(err)
 	}

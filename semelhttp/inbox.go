@@ -19,12 +19,17 @@ import (
 // Inbox serves Standard Webhooks from one sender. A webhook that one of the secrets signed in
 // the last five minutes runs op, as that caller and with its webhook-id as the key, and is
 // answered 204. In is its JSON, of which unknown fields are ignored, or []byte for the body.
+//
+// rc gives only its MaxBody and its Logger, and may be nil for the defaults.
 func Inbox[In, Out any](rc *Receiver, op *semel.Operation[In, Out], caller string, secrets ...string) (http.Handler, error) {
 	if len(secrets) == 0 {
 		return nil, errors.New("semelhttp: an inbox needs a secret")
 	}
 	if err := payload.CheckName("caller", caller); err != nil {
 		return nil, fmt.Errorf("semelhttp: inbox: %w", err)
+	}
+	if rc == nil {
+		rc = newReceiver(op.Ledger(), Config{})
 	}
 	signers := make([]*webhooks.Webhook, len(secrets))
 	for i, secret := range secrets {

@@ -14,7 +14,6 @@ package semelhttp
 
 import (
 	"cmp"
-	"errors"
 	"log/slog"
 	"net/http"
 	"net/url"
@@ -50,8 +49,15 @@ type Receiver struct {
 	purposes sync.Map // The set of those that are served.
 }
 
-// New returns a Receiver.
+// New returns a Receiver. It panics if config has no Caller.
 func New(ledger *semel.Ledger, config Config) *Receiver {
+	if config.Caller == nil {
+		panic("semelhttp: Config.Caller is not set")
+	}
+	return newReceiver(ledger, config)
+}
+
+func newReceiver(ledger *semel.Ledger, config Config) *Receiver {
 	config.Logger = cmp.Or(config.Logger, slog.Default())
 	return &Receiver{ledger: ledger, config: config, bodies: wire.Bodies{Max: cmp.Or(config.MaxBody, wire.DefaultMaxBody)}}
 }
@@ -97,9 +103,6 @@ func (rc *Receiver) admit(w http.ResponseWriter, r *http.Request, purpose string
 }
 
 func (rc *Receiver) caller(r *http.Request) (string, error) {
-	if rc.config.Caller == nil {
-		return "", errors.New("semelhttp.Config.Caller is not set")
-	}
 	if name, err := rc.config.Caller(r); err == nil && name != "" {
 		return name, nil
 	}

@@ -126,7 +126,7 @@ func (s secrets) blank(text []byte) (_ []byte, doubt error) {
 		}
 		echo := regexp.MustCompile(pattern.String())
 		if !c.certain && echo.Match(text) {
-			doubt = fmt.Errorf("%w, since it repeats the value of %s; if that is no secret, declare it so", errEchoed, c.name)
+			doubt = fmt.Errorf("%w, since it repeats the value of %s; if that is no secret, name it in NotSecret, not_secret or --not-secret", errEchoed, c.name)
 		}
 		text = echo.ReplaceAllLiteral(text, []byte(redacted))
 	}

@@ -29,6 +29,8 @@ type Options struct {
 	// AnyHost lets a repeat come under another host name. Leave it off if the host
 	// selects a tenant.
 	AnyHost bool
+	// StoreRequest is semel.Operation.StoreRequest, for the method, path, query and body.
+	StoreRequest bool
 }
 
 // Middleware runs a handler as the operation with this purpose. GET, HEAD and OPTIONS pass
@@ -45,7 +47,7 @@ func (rc *Receiver) Middleware(purpose string, options Options) func(http.Handle
 	op := semel.Define(rc.ledger, purpose, func(ctx context.Context, tx store.Lending, x *exchange) ([]byte, error) {
 		return x.run(ctx, tx)
 	})
-	op.Isolation = options.Isolation
+	op.Isolation, op.StoreRequest = options.Isolation, options.StoreRequest
 	if options.Lane != nil {
 		op.Lane = func(x *exchange) string { return options.Lane(x.request) }
 	}

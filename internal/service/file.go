@@ -35,13 +35,14 @@ const Local = "local"
 
 // Operation is a write or a read.
 type Operation struct {
-	Name        string
-	Description string
-	Writes      bool
-	Params      []*Param
-	steps       []*step
-	isolation   string
-	lane        source
+	Name         string
+	Description  string
+	Writes       bool
+	Params       []*Param
+	steps        []*step
+	isolation    string
+	lane         source
+	storeRequest bool
 }
 
 // Caller is who may call, and what.
@@ -187,6 +188,12 @@ func (op *Operation) read(n *yaml.Node) error {
 	if op.Writes {
 		known["isolation"] = func(n *yaml.Node) (err error) { op.isolation, err = readIsolation(n); return err }
 		known["lane"] = op.lane.read("lane")
+		known["store_request"] = func(n *yaml.Node) error {
+			if n.Decode(&op.storeRequest) != nil {
+				return mistakeAt(n, "store_request must be true or false")
+			}
+			return nil
+		}
 	}
 	return readFields(n, fmt.Sprintf("%q", op.Name), known)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -40,7 +41,12 @@ type Request struct {
 	// asJSON holds the parameters that a send's body names, by their index.
 	asJSON  map[int][]byte
 	invalid error
+	// stored holds the parameters as they were sent, if the write keeps its requests.
+	stored []byte
 }
+
+// MarshalJSON returns what store_request keeps.
+func (r Request) MarshalJSON() ([]byte, error) { return r.stored, nil }
 
 // Fingerprint implements fingerprint.Source.
 func (r Request) Fingerprint() fingerprint.Sum { return r.sum }
@@ -82,6 +88,7 @@ func Start(ctx context.Context, f *File, db *sql.DB, config semel.Config) (*Serv
 				return r.run(ctx, tx)
 			})
 			s.writes[op].Isolation, s.writes[op].Lane = isolations[op.isolation], op.laneOf()
+			s.writes[op].StoreRequest = op.storeRequest
 		}
 	}
 	return s, nil
@@ -135,6 +142,9 @@ func (s *Service) NewRequest(op *Operation, caller string, sent map[string]any) 
 	r := Request{op: op, caller: caller, sum: fingerprint.Tree(sent)}
 	if r.params, r.invalid = op.bind(s.store.Dialect(), sent); r.invalid == nil {
 		r.asJSON = op.bindJSON(sent)
+		if op.storeRequest {
+			r.stored, r.invalid = json.Marshal(sent)
+		}
 	}
 	return r
 }

@@ -50,12 +50,12 @@ func (h host) call(tool, arguments string) servertest.ToolResult {
 	return servertest.ReadAnswer(h.t, &http.Response{Body: io.NopCloser(strings.NewReader(line))}).Tool()
 }
 
-// ends checks that nothing more is written, and how the process ends.
-func (h host) ends(how string) {
+// ends checks that nothing more is written, and that the process ends well.
+func (h host) ends() {
 	h.t.Helper()
 	rest, _ := io.ReadAll(h.out)
-	if _ = h.cmd.Wait(); len(rest) > 0 || h.cmd.ProcessState.String() != how {
-		h.t.Errorf("it wrote %q and ended with %v, want %s", rest, h.cmd.ProcessState, how)
+	if _ = h.cmd.Wait(); len(rest) > 0 || !h.cmd.ProcessState.Success() {
+		h.t.Errorf("it wrote %q and ended with %v", rest, h.cmd.ProcessState)
 	}
 }
 
@@ -74,7 +74,7 @@ func TestDocumentedHostConfiguration(t *testing.T) {
 	h := startHost(t, args...)
 	first := h.call("reserve", order).Applied(left)
 	_ = h.in.Close()
-	h.ends("exit status 0")
+	h.ends()
 
 	h = startHost(t, args...)
 	h.call("reserve", order).Replays(first)
@@ -83,7 +83,7 @@ func TestDocumentedHostConfiguration(t *testing.T) {
 	if err := h.cmd.Process.Signal(syscall.SIGTERM); err != nil {
 		t.Fatal(err)
 	}
-	h.ends("exit status 0")
+	h.ends()
 }
 
 const bankWithClerk = servertest.Bank + "callers:\n  clerk: {token_env: NOT_NEEDED_FOR_STDIO, allow: [deposit]}\n"
@@ -117,7 +117,7 @@ func TestStdioOutlivesABadMessage(t *testing.T) {
 	}
 	h.call("reserve", order).Applied(`{"item":"camera","available":2,"version":1}`)
 	_ = h.in.Close()
-	h.ends("exit status 0")
+	h.ends()
 }
 
 func TestStdioMistakes(t *testing.T) {

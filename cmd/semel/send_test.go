@@ -119,7 +119,7 @@ func TestStdioDeliversBeforeItEnds(t *testing.T) {
 	h := startHost(t, "serve", file, "--db", d.Address, "--stdio")
 	h.call("order", `{"idempotency_key":"k",`+mailOrder[1:]).Applied(`{"id":"a1"}`).Says("calls to other services")
 	_ = h.in.Close()
-	if h.ends("exit status 0"); mails.Load() != 1 {
+	if h.ends(); mails.Load() != 1 {
 		t.Errorf("%d mails, want one", mails.Load())
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"slices"
+	"sync"
 
 	"github.com/semel-go/semel/internal/strictjson"
 )
@@ -23,6 +24,9 @@ type Source interface{ Fingerprint() Sum }
 // shows where it ends, so different values never give the same bytes.
 type form []byte
 
+// forms saves growing a large form anew for each request.
+var forms = sync.Pool{New: func() any { return new(form) }}
+
 func (f form) sum() Sum {
 	hash := sha256.Sum256(f)
 	return append(append(make(Sum, 0, 1+len(hash)), version), hash[:]...)
@@ -32,12 +36,21 @@ func (f form) number(tag byte, n uint64) form { return binary.AppendUvarint(appe
 
 func (f form) text(tag byte, s string) form { return append(f.number(tag, uint64(len(s))), s...) }
 
-// Tree returns the fingerprint of a value from strictjson.Parse. Field order, white
+func (f form) bytes(tag byte, b []byte) form { return append(f.number(tag, uint64(len(b))), b...) }
+
+// Tree returns the fingerprint of a value from strictjson's Tree or Fields. Field order, white
 // space and escapes are gone by then; numbers count as they were written.
-func Tree(value any) Sum { return make(form, 0, 256).tree(value).sum() }
+func Tree(value any) Sum {
+	room := forms.Get().(*form)
+	defer forms.Put(room)
+	*room = (*room)[:0].tree(value)
+	return room.sum()
+}
 
 func (f form) tree(value any) form {
 	switch v := value.(type) {
+	case strictjson.Value:
+		return f.indexed(v)
 	case bool:
 		if v {
 			return append(f, 't')
@@ -68,11 +81,35 @@ func (f form) tree(value any) form {
 	return append(f, '0')
 }
 
+// indexed adds what tree would for v.Tree().
+func (f form) indexed(v strictjson.Value) form {
+	switch v.Kind() {
+	case strictjson.Number:
+		return f.bytes('d', v.Text())
+	case strictjson.String:
+		return f.bytes('s', v.Text())
+	case strictjson.Array:
+		f = f.number('[', uint64(v.Len()))
+		for element := range v.Members() {
+			f = f.indexed(element)
+		}
+		return f
+	case strictjson.Object:
+		f = f.number('{', uint64(v.Len()))
+		for field := range v.Members() {
+			f = f.bytes('s', field.Name()).indexed(field)
+		}
+		return f
+	default:
+		return f.tree(v.Tree())
+	}
+}
+
 // json adds JSON that somebody else will decode. Where the order of its fields could
 // change what they read, its bytes count as they are.
 func (f form) json(data []byte) form {
-	if value, err := strictjson.Parse(data); err == nil && !strictjson.NamesCollide(value) {
-		return slices.Grow(f, len(data)).tree(value)
+	if value, err := strictjson.Read(data); err == nil && !value.NamesCollide() {
+		return slices.Grow(f, len(data)).indexed(value)
 	}
-	return f.text('b', string(data))
+	return f.bytes('b', data)
 }

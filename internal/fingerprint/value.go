@@ -22,8 +22,11 @@ func Value(value any) (Sum, error) {
 	if source, ok := value.(Source); ok {
 		return source.Fingerprint(), nil
 	}
-	f, err := make(form, 0, 256).value(reflect.ValueOf(value), 0)
-	return f.sum(), err
+	room := forms.Get().(*form)
+	defer forms.Put(room)
+	var err error
+	*room, err = (*room)[:0].value(reflect.ValueOf(value), 0)
+	return room.sum(), err
 }
 
 // maxDepth leaves room for the pointer or interface at each level of nesting.
@@ -56,7 +59,7 @@ func (f form) value(v reflect.Value, depth int) (_ form, err error) {
 	case v.Type() == reflect.TypeFor[json.RawMessage]():
 		return f.json(v.Bytes()), nil
 	case kind == reflect.Slice && v.Type().Elem().Kind() == reflect.Uint8:
-		return f.text('b', string(v.Bytes())), nil
+		return f.bytes('b', v.Bytes()), nil
 	case kind == reflect.Slice, kind == reflect.Array:
 		f = f.number('[', uint64(v.Len()))
 		for i := 0; i < v.Len() && err == nil; i++ {
@@ -123,10 +126,10 @@ func (f form) opaque(v reflect.Value, l layout) (form, error) {
 			return f.json(data), err
 		case encoding.TextMarshaler:
 			data, err := m.MarshalText()
-			return f.text('s', string(data)), err
+			return f.bytes('s', data), err
 		case encoding.BinaryMarshaler:
 			data, err := m.MarshalBinary()
-			return f.text('b', string(data)), err
+			return f.bytes('b', data), err
 		}
 	}
 	return nil, fmt.Errorf("%s has the unexported field %s, which a fingerprint cannot see: export it, or give the type a MarshalJSON method", v.Type(), l.hidden)

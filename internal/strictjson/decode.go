@@ -12,9 +12,9 @@ func Decode(data []byte, into any) error {
 	if data = bytes.TrimPrefix(data, []byte("\uFEFF")); len(data) == 0 {
 		return nil
 	}
-	if value, err := Parse(data); err != nil {
+	if value, err := Read(data); err != nil {
 		return err
-	} else if NamesCollide(value) {
+	} else if value.NamesCollide() {
 		return errors.New("two fields differ only in letter case")
 	}
 	decoder := json.NewDecoder(bytes.NewReader(data))

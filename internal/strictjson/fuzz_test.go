@@ -73,7 +73,9 @@ func FuzzRefusals(f *testing.F) {
 }
 
 func collide(a, b string) bool {
-	return strictjson.NamesCollide([]any{map[string]any{"outer": map[string]any{a: nil, b: nil}}})
+	data, _ := json.Marshal([]any{map[string]any{"outer": map[string]any{a: nil, b: nil}}})
+	value, err := strictjson.Read(data)
+	return err == nil && value.NamesCollide()
 }
 
 // encoding/json matches names as strings.EqualFold does, letter by letter.

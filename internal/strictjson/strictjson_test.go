@@ -17,7 +17,7 @@ var accepted = []string{
 	`null`, `true`, ` false `, `0`, `-0`, `1.10`, `9007199254740993`, `1E+400`, `-1e-400`, strings.Repeat("9", 400),
 	`""`, `"é😀"`, `"\"\\\/\b\f\n\r\t\u0000"`, `"\ud83d\uDE00"`, `"\\ud800"`, `"\\"`, `"\ufffd"`, `",:]}"`,
 	`[]`, `{}`, "[ 1 ,\t[ ] ,\r\n{ } , null,true,false,\"\"]", `{"":{"":1}}`, `{"a":1,"A":2}`, `[{"a":1},{"a":2}]`,
-	nested(strictjson.MaxDepth),
+	`{"<b>":"a&b","a":["\u2028€", "\u007f"],"\u0062\n":{}}`, nested(strictjson.MaxDepth),
 }
 
 var refused = map[string]string{
@@ -69,7 +69,8 @@ func TestRefused(t *testing.T) {
 
 var stricter = regexp.MustCompile(`UTF-8|appears twice|surrogate pair|digits|nests deeper`)
 
-// FuzzParse holds that Parse reads what encoding/json reads, or refuses it for a reason of its own.
+// FuzzParse holds that Parse reads what encoding/json reads, or refuses it for a reason of its own,
+// and that a Value is encoded as its tree is.
 func FuzzParse(f *testing.F) {
 	for _, text := range accepted {
 		f.Add([]byte(text))
@@ -85,6 +86,29 @@ func FuzzParse(f *testing.F) {
 			t.Errorf("got %#v; encoding/json gives %#v, valid: %v", got, want, valid)
 		case err != nil && valid && !stricter.MatchString(err.Error()):
 			t.Errorf("valid JSON was refused: %v", err)
+		case err == nil:
+			value, _ := strictjson.Read(data)
+			encoded, _ := value.MarshalJSON()
+			if marshaled, _ := json.Marshal(want); !bytes.Equal(encoded, marshaled) {
+				t.Errorf("encoded as %s; encoding/json gives %s", encoded, marshaled)
+			}
 		}
 	})
+}
+
+// Each byte of each sample is dropped, made the last, replaced and preceded by others.
+func TestNearlyRightSyntax(t *testing.T) {
+	for _, text := range []string{`{"a":[-10.5e+1,0,true],"b" : {"":null,"c":false}}`, `["\ud83d\ude00\n\u00e9",{},[]]`, `0`} {
+		for i := range len(text) {
+			changed := []string{text[:i], text[:i] + text[i+1:]}
+			for _, c := range "\x00\x1f\t\f ,:[]{}\"\\+-.01_aeEux" {
+				changed = append(changed, text[:i]+string(c)+text[i:], text[:i]+string(c)+text[i+1:], text+string(c))
+			}
+			for _, data := range changed {
+				if _, err := strictjson.Read([]byte(data)); (err == nil) != acceptable([]byte(data)) {
+					t.Fatalf("%q: got the error %v", data, err)
+				}
+			}
+		}
+	}
 }

@@ -2,11 +2,10 @@ package mcptool
 
 import (
 	"encoding/json"
-	"maps"
-	"slices"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/semel-go/semel/internal/strictjson"
 	"github.com/semel-go/semel/internal/wire"
 )
 
@@ -19,41 +18,47 @@ type call struct {
 // Arguments are a write's arguments without the key. Nothing else of a call has a part in
 // its fingerprint: a resend has another id, and may have another _meta.
 type Arguments struct {
-	// Params holds them as strictjson.Parse gives them.
+	// Params holds them as wire.Params gives them.
 	Params map[string]any
-	sent   json.RawMessage
+	sent   strictjson.Value
 }
 
 // JSON returns them as an object. Each value keeps its bytes, as it would in an HTTP body.
 func (a Arguments) JSON() []byte {
-	var values map[string]json.RawMessage
-	_ = json.Unmarshal(a.sent, &values) // It has been parsed before, or there is none.
-	object := append(make([]byte, 0, len(a.sent)), '{')
-	for i, name := range slices.Sorted(maps.Keys(a.Params)) {
-		if i > 0 {
+	object := append(make([]byte, 0, len(a.sent.Source())), '{')
+	for field := range a.sent.Members() {
+		name := string(field.Name())
+		if name == KeyArgument {
+			continue
+		}
+		if len(object) > 1 {
 			object = append(object, ',')
 		}
 		quoted, _ := json.Marshal(name)
-		object = append(append(append(object, quoted...), ':'), values[name]...)
+		object = append(append(append(object, quoted...), ':'), field.Source()...)
 	}
 	return append(object, '}')
 }
 
-func (c call) params() (map[string]any, error) {
+// arguments returns all that was sent, with null as nothing.
+func (c call) arguments() []byte {
 	if string(c.Arguments) == "null" {
-		return map[string]any{}, nil
+		return nil
 	}
-	return wire.Params(c.Arguments)
+	return c.Arguments
 }
+
+func (c call) params() (map[string]any, error) { return wire.Params(c.arguments()) }
 
 // parse separates the key from the other arguments.
 func (c call) parse() (_ Arguments, key string, err error) {
-	params, err := c.params()
+	sent, err := wire.Object(c.arguments())
 	if err != nil {
 		return Arguments{}, "", err
 	}
+	params := sent.Fields()
 	key, err = c.takeKey(params)
-	return Arguments{params, c.Arguments}, key, err
+	return Arguments{params, sent}, key, err
 }
 
 // takeKey removes the key's argument from params, and returns the key that counts. A host's

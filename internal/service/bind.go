@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/semel-go/semel/internal/store"
+	"github.com/semel-go/semel/internal/strictjson"
 )
 
 // bind checks the parameters as sent, and returns the SQL value of each declared one.
@@ -26,7 +27,7 @@ func (op *Operation) bind(d *store.Dialect, sent map[string]any) ([]any, error) 
 		value, given := sent[p.Name]
 		switch {
 		case given:
-			err = explain(p.compiled.Validate(value))
+			err = explain(p.outline.validate(value))
 		case p.Required():
 			return nil, fmt.Errorf("parameter %q is required", p.Name)
 		default:
@@ -58,7 +59,7 @@ func (p *Param) toSQL(d *store.Dialect, value any) (any, error) {
 		if d == store.SQLite {
 			return p.number(string(v))
 		}
-		if p.sqlType() != "bigint" {
+		if !p.bigint {
 			return string(v), nil
 		}
 		n, err := p.number(string(v))
@@ -67,6 +68,9 @@ func (p *Param) toSQL(d *store.Dialect, value any) (any, error) {
 		if d == store.Postgres {
 			return strconv.FormatBool(v), nil
 		}
+	case strictjson.Value:
+		data, err := v.MarshalJSON() // json.Marshal would scan it once more.
+		return string(data), err
 	case map[string]any, []any:
 		data, err := json.Marshal(v)
 		return string(data), err

@@ -9,8 +9,8 @@ import (
 	"github.com/semel-go/semel"
 	"github.com/semel-go/semel/internal/server/servertest"
 	"github.com/semel-go/semel/internal/service"
-	"github.com/semel-go/semel/internal/strictjson"
 	"github.com/semel-go/semel/internal/testdb"
+	"github.com/semel-go/semel/internal/wire"
 )
 
 func TestMain(m *testing.M) { testdb.Main(servertest.Twice{M: m}) }
@@ -61,15 +61,15 @@ func run(t *testing.T, d testdb.Database, text string) running {
 // call runs a read, or a write under a new key.
 func (r running) call(name, params string) ([]byte, error) {
 	r.t.Helper()
-	sent, err := strictjson.Parse([]byte(params))
+	sent, err := wire.Params([]byte(params))
 	if err != nil {
 		r.t.Fatal(err)
 	}
 	op := r.Operation(name)
 	if !op.Writes {
-		return r.Read(r.t.Context(), op, service.Local, sent.(map[string]any))
+		return r.Read(r.t.Context(), op, service.Local, sent)
 	}
-	result, _, err := r.Write(r.t.Context(), semel.NewKey(), r.NewRequest(op, service.Local, sent.(map[string]any)))
+	result, _, err := r.Write(r.t.Context(), semel.NewKey(), r.NewRequest(op, service.Local, sent))
 	return result, err
 }
 

@@ -16,9 +16,12 @@ type Param struct {
 	// Schema is the JSON Schema as it was written.
 	Schema   map[string]any
 	compiled *jsonschema.Schema
+	outline  *outline
 	node     *yaml.Node
 	// fractional is set if it is declared as a number, and so must not divide like an integer.
 	fractional bool
+	// bigint is set if that is its sqlType.
+	bigint bool
 }
 
 // Required reports that the parameter has no default.
@@ -62,6 +65,7 @@ func readParam(key, value *yaml.Node) (*Param, error) {
 	if err != nil {
 		return nil, mistakeAt(key, "the schema of parameter %q is not valid: %w", p.Name, err)
 	}
+	p.outline, p.bigint = newOutline(schema, p.compiled), p.sqlType() == "bigint"
 	p.fractional = p.compiled.Types != nil && slices.Contains(p.compiled.Types.ToStrings(), "number")
 	if fallback := schema["default"]; fallback != nil {
 		if err := explain(p.compiled.Validate(fallback)); err != nil {

@@ -12,20 +12,28 @@ import (
 
 var byteOrderMark = []byte("\uFEFF")
 
-// Params reads a JSON object of parameters. No bytes are an empty one.
-func Params(body []byte) (map[string]any, error) {
+// Object reads a JSON object of parameters. No bytes are an empty one.
+func Object(body []byte) (strictjson.Value, error) {
 	if body = bytes.TrimPrefix(body, byteOrderMark); len(body) == 0 {
-		return map[string]any{}, nil
+		body = []byte("{}")
 	}
-	value, err := strictjson.Parse(body)
+	value, err := strictjson.Read(body)
 	if err != nil {
-		return nil, InvalidRequest.New("%v", err)
+		return value, InvalidRequest.New("%v", err)
 	}
-	params, ok := value.(map[string]any)
-	if !ok {
-		return nil, InvalidRequest.New("the request must be a JSON object of parameters")
+	if value.Kind() != strictjson.Object {
+		return value, InvalidRequest.New("the request must be a JSON object of parameters")
 	}
-	return params, nil
+	return value, nil
+}
+
+// Params returns the Fields of Object.
+func Params(body []byte) (map[string]any, error) {
+	object, err := Object(body)
+	if err != nil {
+		return nil, err
+	}
+	return object.Fields(), nil
 }
 
 // Decode reads a typed operation's request. Every transport uses it, so that the same JSON

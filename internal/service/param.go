@@ -30,13 +30,13 @@ func (p *Param) Required() bool {
 	return !optional
 }
 
-var identifier = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,63}$`)
+var identifier = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
 func checkIdentifier(at *yaml.Node) error {
 	switch name := at.Value; {
 	case name == "caller" || name == "idempotency_key":
 		return mistakeAt(at, "the name %q is reserved", name)
-	case !identifier.MatchString(name):
+	case len(name) > 64 || !identifier.MatchString(name):
 		return mistakeAt(at, "the name %q must be up to 64 letters, digits and _, and not start with a digit", name)
 	}
 	return nil

@@ -35,10 +35,10 @@ func (r *Runner) keepPruning(ctx context.Context) {
 func (r *Runner) Prune(ctx context.Context) (p Pruned, err error) {
 	cutoff := r.now().Add(-r.config.Retention).UnixMilli()
 	tools := map[string]bool{}
-	for _, l := range r.allLanes() {
-		if tools[l.name] = tools[l.name] || l.tool != nil; l.task != nil && err == nil {
+	for _, q := range r.allQueues() {
+		if tools[q.name] = tools[q.name] || q.tool != nil; q.task != nil && err == nil {
 			var n int
-			n, err = r.journal.pruneTasks(ctx, l.name, cutoff)
+			n, err = r.journal.pruneTasks(ctx, q.name, cutoff)
 			p.Tasks += n
 		}
 	}

@@ -76,8 +76,8 @@ type Runner struct {
 	ends    signals
 
 	mu sync.Mutex
-	// lanes has one for each tool and each task, in the order of their definition.
-	lanes []*lane
+	// queues has one for each tool and each task, in the order of their definition.
+	queues []*queue
 }
 
 // Open returns the runner of the journal in db, and creates or migrates its tables. db is any

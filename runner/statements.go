@@ -12,8 +12,8 @@ const (
 	insertCall
 	updateCall
 	renewCall
-	// queueCall takes a call off the due list until those before it in its stream have ended.
-	queueCall
+	// shelveCall takes a call off the due list until those before it in its stream have ended.
+	shelveCall
 	// promote makes the first call of a stream due.
 	promote
 	// wake makes a task due, since one of its calls has ended without it.

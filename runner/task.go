@@ -15,7 +15,7 @@ type Task[In, Out any] struct{ core *task }
 
 // task is a Task reduced to bytes.
 type task struct {
-	*lane
+	*queue
 	runner *Runner
 	budget Budget
 	code   func(ctx context.Context, run *Run, input []byte) ([]byte, error)
@@ -58,7 +58,7 @@ func (t *task) register(name string) {
 	if err := errors.Join(payload.CheckName("name", name), t.budget.check()); err != nil {
 		panic(fmt.Sprintf("runner: task %q: %v", name, err))
 	}
-	t.lane = t.runner.addLane(&lane{name: name, task: t})
+	t.queue = t.runner.addQueue(&queue{name: name, task: t})
 }
 
 // Run runs the task with this owner and id, and returns its result. Called again, it resumes

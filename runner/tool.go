@@ -49,7 +49,7 @@ type Tool[In, Out any] struct {
 
 // tool is a Tool reduced to bytes.
 type tool struct {
-	*lane
+	*queue
 	runner    *Runner
 	kind      Kind
 	keyTTL    time.Duration
@@ -83,7 +83,7 @@ func Register[In, Out any](r *Runner, t Tool[In, Out]) *Tool[In, Out] {
 	if err := errors.Join(payload.CheckName("name", t.Name), t.Delivery.check(), core.check(t.Func != nil && t.Target != nil)); err != nil {
 		panic(fmt.Sprintf("runner: tool %q: %v", t.Name, err))
 	}
-	core.lane = r.addLane(&lane{name: t.Name, tool: core})
+	core.queue = r.addQueue(&queue{name: t.Name, tool: core})
 	t.core = core
 	return &t
 }

@@ -15,7 +15,7 @@ import (
 // attempts under way the other half. Then it returns.
 func (r *Runner) Work(ctx context.Context) {
 	own, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
-	w := &worker{runner: r, serving: map[*lane]bool{}}
+	w := &worker{runner: r, serving: map[*queue]bool{}}
 	w.all.Go(func() { r.keepPruning(ctx) })
 	for w.scout(own); r.env.Sleep(ctx, r.config.Poll) == nil; {
 		w.scout(own)
@@ -38,9 +38,9 @@ func (r *Runner) Work(ctx context.Context) {
 // WorkDue does, one at a time, what Work would do now but for the retention, and returns how
 // many calls and tasks it took up. It is for programs that do not stay running.
 func (r *Runner) WorkDue(ctx context.Context) (n int, err error) {
-	lanes, err := r.dueLanes(ctx)
-	for _, l := range lanes {
-		jobs, fetchErr := r.fetch(ctx, l, r.config.Concurrency)
+	queues, err := r.dueQueues(ctx)
+	for _, q := range queues {
+		jobs, fetchErr := r.fetch(ctx, q, r.config.Concurrency)
 		err, n = errors.Join(err, fetchErr), n+len(jobs)
 		for _, run := range jobs {
 			if _, jobErr := run(ctx, nil); !errors.Is(jobErr, errStale) {
@@ -53,7 +53,7 @@ func (r *Runner) WorkDue(ctx context.Context) (n int, err error) {
 
 type worker struct {
 	runner  *Runner
-	serving map[*lane]bool
+	serving map[*queue]bool
 	// ctx is that of the first scout, which outlives the drain.
 	ctx  context.Context //nolint:containedctx // It is the worker's own life.
 	all  sync.WaitGroup
@@ -62,33 +62,33 @@ type worker struct {
 	warned atomic.Int64
 }
 
-// scout kicks the lanes that have work, and reports whether any has.
+// scout kicks the queues that have work, and reports whether any has.
 func (w *worker) scout(ctx context.Context) bool {
 	if w.ctx == nil {
 		w.ctx = ctx
 	}
-	for _, l := range w.runner.allLanes() {
-		if !w.serving[l] {
-			w.serving[l] = true
-			w.all.Go(func() { w.serve(w.ctx, l) })
+	for _, q := range w.runner.allQueues() {
+		if !w.serving[q] {
+			w.serving[q] = true
+			w.all.Go(func() { w.serve(w.ctx, q) })
 		}
 	}
-	due, err := w.runner.dueLanes(ctx)
+	due, err := w.runner.dueQueues(ctx)
 	w.warn(ctx, err)
-	for _, l := range due {
-		l.kick()
+	for _, q := range due {
+		q.kick()
 	}
 	return len(due) > 0
 }
 
-// serve runs a lane's jobs, as many at once as it may.
-func (w *worker) serve(ctx context.Context, l *lane) {
+// serve runs a queue's jobs, as many at once as it may.
+func (w *worker) serve(ctx context.Context, q *queue) {
 	var busy atomic.Int64
 	// full is set while jobs may be waiting for room.
 	var full atomic.Bool
 	for {
 		select {
-		case <-l.kicked:
+		case <-q.kicked:
 		case <-ctx.Done():
 			return
 		}
@@ -97,7 +97,7 @@ func (w *worker) serve(ctx context.Context, l *lane) {
 		if room == 0 {
 			continue
 		}
-		jobs, err := w.runner.fetch(ctx, l, room)
+		jobs, err := w.runner.fetch(ctx, q, room)
 		w.warn(ctx, err)
 		full.Store(len(jobs) == room)
 		// Until each has made its first write, the next fetch would return it again.
@@ -112,7 +112,7 @@ func (w *worker) serve(ctx context.Context, l *lane) {
 				claimed()
 				busy.Add(-1)
 				if w.warn(ctx, err); (more || full.Load()) && (err == nil || errors.Is(err, errStale)) {
-					l.kick()
+					q.kick()
 				}
 				w.busy.Add(-1)
 			})

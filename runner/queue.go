@@ -9,9 +9,9 @@ import (
 	"github.com/semel-go/semel/internal/store"
 )
 
-// lane is the due work of one tool or one task. Each has its own share of a worker, so a
+// queue is the due work of one tool or one task. Each has its own share of a worker, so a
 // target that hangs delays no other.
-type lane struct {
+type queue struct {
 	name string
 	// One of these is set.
 	tool *tool
@@ -24,57 +24,57 @@ type lane struct {
 // reports whether its end may have made another due.
 type job func(ctx context.Context, claimed func()) (more bool, err error)
 
-func (r *Runner) addLane(l *lane) *lane {
+func (r *Runner) addQueue(q *queue) *queue {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if l.tool != nil && (l.name == Finish || l.name == PolicyTool) ||
-		slices.ContainsFunc(r.lanes, func(other *lane) bool { return other.name == l.name && (other.tool == nil) == (l.tool == nil) }) {
-		panic(fmt.Sprintf("runner: the name %q is taken", l.name))
+	if q.tool != nil && (q.name == Finish || q.name == PolicyTool) ||
+		slices.ContainsFunc(r.queues, func(other *queue) bool { return other.name == q.name && (other.tool == nil) == (q.tool == nil) }) {
+		panic(fmt.Sprintf("runner: the name %q is taken", q.name))
 	}
-	l.kicked = make(chan struct{}, 1)
-	r.lanes = append(r.lanes, l)
-	return l
+	q.kicked = make(chan struct{}, 1)
+	r.queues = append(r.queues, q)
+	return q
 }
 
-func (r *Runner) allLanes() []*lane {
+func (r *Runner) allQueues() []*queue {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.lanes
+	return r.queues
 }
 
 // named returns the tool and the task of this name. Either may be nil.
 func (r *Runner) named(name string) (tool *tool, task *task) {
-	for _, l := range r.allLanes() {
-		if l.name == name && l.tool != nil {
-			tool = l.tool
-		} else if l.name == name {
-			task = l.task
+	for _, q := range r.allQueues() {
+		if q.name == name && q.tool != nil {
+			tool = q.tool
+		} else if q.name == name {
+			task = q.task
 		}
 	}
 	return tool, task
 }
 
-func (l *lane) kick() {
+func (q *queue) kick() {
 	select {
-	case l.kicked <- struct{}{}:
+	case q.kicked <- struct{}{}:
 	default:
 	}
 }
 
 func (r *Runner) kick(name string) {
-	for _, l := range r.allLanes() {
-		if l.name == name {
-			l.kick()
+	for _, q := range r.allQueues() {
+		if q.name == name {
+			q.kick()
 		}
 	}
 }
 
-// dueLanes returns the lanes that have work, with one read for all.
-func (r *Runner) dueLanes(ctx context.Context) ([]*lane, error) {
-	lanes, now := r.allLanes(), r.now().UnixMilli()
+// dueQueues returns the queues that have work, with one read for all.
+func (r *Runner) dueQueues(ctx context.Context) ([]*queue, error) {
+	queues, now := r.allQueues(), r.now().UnixMilli()
 	rows, found := map[bool][][]any{}, map[bool][]string{}
-	for _, l := range lanes {
-		rows[l.tool != nil] = append(rows[l.tool != nil], []any{l.name, now})
+	for _, q := range queues {
+		rows[q.tool != nil] = append(rows[q.tool != nil], []any{q.name, now})
 	}
 	var queries []*store.Statement
 	for isTool, query := range map[bool]store.Bulk{true: r.journal.sql.anyCallsDue, false: r.journal.sql.anyTasksDue} {
@@ -87,16 +87,16 @@ func (r *Runner) dueLanes(ctx context.Context) ([]*lane, error) {
 		return nil, nil
 	}
 	err := r.journal.read(ctx, queries...)
-	return slices.DeleteFunc(slices.Clone(lanes), func(l *lane) bool { return !slices.Contains(found[l.tool != nil], l.name) }), err
+	return slices.DeleteFunc(slices.Clone(queues), func(q *queue) bool { return !slices.Contains(found[q.tool != nil], q.name) }), err
 }
 
-// fetch returns up to limit of a lane's due rows. It takes none: each job's first write does.
-func (r *Runner) fetch(ctx context.Context, l *lane, limit int) (jobs []job, err error) {
-	query, scan := r.journal.sql.dueTasks, l.task.job
-	if l.tool != nil {
-		query, scan = r.journal.sql.dueCalls, l.tool.job
+// fetch returns up to limit of a queue's due rows. It takes none: each job's first write does.
+func (r *Runner) fetch(ctx context.Context, q *queue, limit int) (jobs []job, err error) {
+	query, scan := r.journal.sql.dueTasks, q.task.job
+	if q.tool != nil {
+		query, scan = r.journal.sql.dueCalls, q.tool.job
 	}
-	if err := r.journal.read(ctx, collect(&jobs, scan, query, l.name, r.now().UnixMilli(), int64(limit))); err != nil {
+	if err := r.journal.read(ctx, collect(&jobs, scan, query, q.name, r.now().UnixMilli(), int64(limit))); err != nil {
 		return nil, err
 	}
 	return jobs, nil
@@ -105,7 +105,7 @@ func (r *Runner) fetch(ctx context.Context, l *lane, limit int) (jobs []job, err
 func (t *tool) job(row store.Row) (job, error) {
 	r, behind := t.runner, row[len(row)-1] != nil
 	if behind {
-		w := &write{operation: queueCall, key: row.Text(1), values: []any{row.Int(6), row.Text(1)}}
+		w := &write{operation: shelveCall, key: row.Text(1), values: []any{row.Int(6), row.Text(1)}}
 		return func(ctx context.Context, _ func()) (bool, error) {
 			err := r.journal.commit(ctx, w)
 			return errors.Is(err, errStale), err // The one before it is ending.

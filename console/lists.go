@@ -28,13 +28,6 @@ func (v *visit) receipts(ctx context.Context) (view, error) {
 	return page, err
 }
 
-func (v *visit) filter() runner.Filter {
-	return runner.Filter{
-		Owner: v.param("owner"), Name: v.param("name"), TaskID: v.param("id"), Status: runner.Status(v.param("status")),
-		State: runner.State(v.param("state")), Outcome: runner.Outcome(v.param("outcome")), Stuck: v.Route == "queue",
-	}
-}
-
 func (v *visit) calls(ctx context.Context) (view, error) { return v.listCalls(ctx, "Calls") }
 
 func (v *visit) queue(ctx context.Context) (view, error) {
@@ -45,7 +38,10 @@ func (v *visit) listCalls(ctx context.Context, title string) (view, error) {
 	if v.Journal == nil {
 		return view{}, errNoJournal
 	}
-	calls, err := v.Journal.ListCalls(ctx, v.filter(), v.param("after"))
+	calls, err := v.Journal.ListCalls(ctx, runner.CallFilter{
+		Owner: v.param("owner"), Tool: v.param("name"),
+		State: runner.State(v.param("state")), Outcome: runner.Outcome(v.param("outcome")), Stuck: v.Route == "queue",
+	}, v.param("after"))
 	return view{template: v.Route, Title: title, Section: v.Route, Data: calls}, err
 }
 
@@ -53,7 +49,9 @@ func (v *visit) tasks(ctx context.Context) (view, error) {
 	if v.Journal == nil {
 		return view{}, errNoJournal
 	}
-	tasks, err := v.Journal.ListTasks(ctx, v.filter(), v.param("after"))
+	tasks, err := v.Journal.ListTasks(ctx, runner.TaskFilter{
+		Owner: v.param("owner"), Name: v.param("name"), ID: v.param("id"), Status: runner.Status(v.param("status")),
+	}, v.param("after"))
 	return view{template: "tasks", Title: "Tasks", Section: "tasks", Data: tasks}, err
 }
 
@@ -75,11 +73,11 @@ func (v *visit) search(ctx context.Context) (view, error) {
 	if text := v.param("q"); text != "" {
 		s.byKey(ctx, text)
 		s.findReceipts(ctx, "Receipts with this key", "key", inspect.Filter{Key: v.Query.Get("q")})
-		s.findTasks(ctx, "Tasks with this id", "id", runner.Filter{TaskID: text})
+		s.findTasks(ctx, "Tasks with this id", "id", runner.TaskFilter{ID: text})
 		if len(s.found) == 0 {
 			s.findReceipts(ctx, "Receipts of this caller", "caller", inspect.Filter{Caller: text})
 			s.findReceipts(ctx, "Receipts with this purpose", "purpose", inspect.Filter{Purpose: text})
-			s.findTasks(ctx, "Tasks with this name", "name", runner.Filter{Name: text})
+			s.findTasks(ctx, "Tasks with this name", "name", runner.TaskFilter{Name: text})
 		}
 	}
 	return view{template: "search", Title: "Search", Data: s.found}, s.err
@@ -124,7 +122,7 @@ func (s *searcher) findReceipts(ctx context.Context, title, field string, f insp
 	}
 }
 
-func (s *searcher) findTasks(ctx context.Context, title, field string, f runner.Filter) {
+func (s *searcher) findTasks(ctx context.Context, title, field string, f runner.TaskFilter) {
 	if s.Journal == nil || s.err != nil {
 		return
 	}

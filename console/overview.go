@@ -50,7 +50,7 @@ func (v *visit) overview(ctx context.Context) (_ view, err error) {
 	}
 	if v.Journal != nil {
 		if p.Stats, err = v.Journal.Stats(ctx); err == nil {
-			p.Stuck, err = v.Journal.Calls(ctx, runner.Filter{Stuck: true, Limit: shownStuck})
+			p.Stuck, err = v.Journal.Calls(ctx, runner.CallFilter{Stuck: true, Limit: shownStuck})
 		}
 		if err == nil {
 			p.Calls, err = v.plotCalls(ctx, p.Period)
@@ -77,7 +77,7 @@ func (v *visit) plotReceipts(ctx context.Context, p period) (plot, error) {
 var callOutcomes = []runner.Outcome{runner.Applied, runner.Rejected, runner.Sealed, runner.Unsent, runner.Refused, runner.Unknown}
 
 func (v *visit) plotCalls(ctx context.Context, p period) (plot, error) {
-	calls, err := v.Journal.Calls(ctx, runner.Filter{Limit: plottedCalls})
+	calls, err := v.Journal.Calls(ctx, runner.CallFilter{Limit: plottedCalls})
 	if err != nil {
 		return plot{}, err
 	}

@@ -100,7 +100,7 @@ type Call struct {
 	// Result is an applied call's result, or nil if that could not be had. For any other call
 	// it is what came with the latest answer, as a semel.Rejection in JSON.
 	Result []byte `json:"-"`
-	// Position orders calls by their creation. It is for Filter.Before.
+	// Position orders calls by their creation. It is for CallFilter.Before.
 	Position int64 `json:"position,omitempty"`
 
 	progress

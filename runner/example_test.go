@@ -60,7 +60,7 @@ func ExampleRunner_Settle() {
 	_, err := pay.Run(ctx, "ada", "order-17", 500)
 	fmt.Println("unknown:", errors.Is(err, runner.ErrUnknown))
 
-	stuck := value(r.Calls(ctx, runner.Filter{Stuck: true}))
+	stuck := value(r.Calls(ctx, runner.CallFilter{Stuck: true}))
 	decision := runner.Decision{By: "on-call", Reason: "it is on the provider's dashboard"}
 	value(r.Settle(ctx, stuck[0].Key, runner.Applied, []byte(`"charge 1"`), decision))
 	fmt.Println(pay.Run(ctx, "ada", "order-17", 500))

@@ -20,7 +20,7 @@ func TestTasksComeInPages(t *testing.T) {
 		}
 		must(t, task.Start(t.Context(), "bob", "0", "in"))
 		var ids []string
-		for filter := (runner.Filter{Owner: owner, Status: runner.Completed, Limit: 2}); ; {
+		for filter := (runner.TaskFilter{Owner: owner, Status: runner.Completed, Limit: 2}); ; {
 			page, err := n.Tasks(t.Context(), filter)
 			if must(t, err); len(page) == 0 {
 				break
@@ -30,7 +30,7 @@ func TestTasksComeInPages(t *testing.T) {
 			}
 		}
 		equal(t, "ids", ids, []string{"3", "2", "0"})
-		for _, bad := range []runner.Filter{{Limit: 1001}, {Owner: "\x00"}} {
+		for _, bad := range []runner.CallFilter{{Limit: 1001}, {Owner: "\x00"}} {
 			_, err := n.Calls(t.Context(), bad)
 			wantError(t, err, semel.ErrInvalid)
 		}

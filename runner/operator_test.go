@@ -183,7 +183,7 @@ func TestRetentionKeepsWhatIsUnsettledAndAMark(t *testing.T) {
 		}
 		prune(29, runner.Pruned{})
 		prune(2, runner.Pruned{Tasks: 1, Calls: 1})
-		left, err := n.Calls(t.Context(), runner.Filter{})
+		left, err := n.Calls(t.Context(), runner.CallFilter{})
 		must(t, err)
 		equal(t, "calls left", len(left), 2)
 		equal(t, "their keys", []string{left[0].Key, left[1].Key}, []string{keys[1], n.task("task", "2").Calls[0].Key})

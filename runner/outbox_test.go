@@ -125,7 +125,7 @@ func TestParkedCallBlocksOnlyItsStream(t *testing.T) {
 		must(t, n.cancel(keys[2]))
 		n.workDue()
 		equal(t, "sent", inbox.params(), []string{`"gone"`, `"free"`})
-		stuck, err := n.Calls(t.Context(), runner.Filter{Stuck: true})
+		stuck, err := n.Calls(t.Context(), runner.CallFilter{Stuck: true})
 		must(t, err)
 		equal(t, "only the head is stuck", len(stuck) == 1 && stuck[0].Key == keys[0], true)
 

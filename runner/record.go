@@ -42,7 +42,7 @@ type TaskRecord struct {
 	Events []Event   `json:"events"`
 	// Calls holds its steps, oldest first. Only Runner.Task sets it.
 	Calls []Call `json:"calls,omitempty"`
-	// Position orders tasks by their creation. It is for Filter.Before.
+	// Position orders tasks by their creation. It is for TaskFilter.Before.
 	Position int64 `json:"position,omitempty"`
 
 	// Input is nil once it has been pruned.

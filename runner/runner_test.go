@@ -59,7 +59,7 @@ func TestOperatorSettlesAndWorkerGoesOn(t *testing.T) {
 		})
 		_, err := task.Run(t.Context(), owner, "1", 5)
 		wantError(t, err, runner.ErrUnknown)
-		stuck, err := n.Calls(t.Context(), runner.Filter{Stuck: true})
+		stuck, err := n.Calls(t.Context(), runner.CallFilter{Stuck: true})
 		must(t, err)
 		equal(t, "stuck calls", len(stuck), 1)
 		_, err = n.Retry(t.Context(), stuck[0].Key, runner.Budget{}, operator)

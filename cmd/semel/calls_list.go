@@ -13,7 +13,9 @@ import (
 
 type listFlags struct {
 	journal     journalFlags
-	filter      runner.Filter
+	filter      runner.CallFilter
+	taskID      string
+	status      runner.Status
 	tasks, json bool
 }
 
@@ -28,7 +30,7 @@ func listCallsCommand() *cobra.Command {
 			switch q := f.filter; {
 			case f.tasks && (q.Stuck || q.State != "" || q.Outcome != ""):
 				return errors.New("--stuck, --state and --outcome are for calls; with --tasks, use --status")
-			case !f.tasks && (q.Status != "" || q.TaskID != ""):
+			case !f.tasks && (f.status != "" || f.taskID != ""):
 				return errors.New("--status and --task-id need --tasks")
 			case q.Limit < 1 || q.Limit > 1000 || q.Before < 0:
 				return errors.New("--limit takes 1 to 1000, and --before what the page before gave")
@@ -38,7 +40,8 @@ func listCallsCommand() *cobra.Command {
 		RunE: action(func(cmd *cobra.Command, _ []string) error {
 			return f.journal.use(cmd.Context(), false, func(r *runner.Runner) error {
 				if f.tasks {
-					tasks, err := r.Tasks(cmd.Context(), f.filter)
+					q := f.filter
+					tasks, err := r.Tasks(cmd.Context(), runner.TaskFilter{Owner: q.Owner, Name: q.Tool, ID: f.taskID, Status: f.status, Before: q.Before, Limit: q.Limit})
 					if err != nil {
 						return err
 					}
@@ -60,10 +63,10 @@ func listCallsCommand() *cobra.Command {
 	addChoice(cmd, &q.Outcome, "outcome", "only calls with this outcome",
 		runner.Unsent, runner.Refused, runner.Unknown, runner.Applied, runner.Rejected, runner.Sealed)
 	flags.StringVar(&q.Owner, "owner", "", "only this owner's")
-	flags.StringVar(&q.Name, "name", "", "only this tool's calls, or the tasks of this name")
+	flags.StringVar(&q.Tool, "name", "", "only this tool's calls, or the tasks of this name")
 	flags.BoolVar(&f.tasks, "tasks", false, "list tasks")
-	flags.StringVar(&q.TaskID, "task-id", "", "only tasks with this id")
-	addChoice(cmd, &q.Status, "status", "only tasks with this status",
+	flags.StringVar(&f.taskID, "task-id", "", "only tasks with this id")
+	addChoice(cmd, &f.status, "status", "only tasks with this status",
 		runner.Running, runner.Completed, runner.RetryExhausted, runner.BudgetExhausted, runner.ToolError, runner.PolicyError, runner.Cancelled)
 	flags.IntVar(&q.Limit, "limit", 50, "rows on a page, 1000 at most")
 	flags.Int64Var(&q.Before, "before", 0, "where the page starts, as the page before gave it")

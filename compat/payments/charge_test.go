@@ -220,7 +220,7 @@ func TestProviderRefusals(t *testing.T) {
 	s.rest()
 	journal, err := runner.Open(t.Context(), s.audit, runner.Config{VerifyOnly: true})
 	must(t, err)
-	stuck, err := journal.Calls(t.Context(), runner.Filter{Stuck: true})
+	stuck, err := journal.Calls(t.Context(), runner.CallFilter{Stuck: true})
 	if err != nil || len(stuck) != 1 || stuck[0].Outcome != runner.Unknown {
 		t.Fatalf("the stuck calls are %+v, %v; want one that is unknown", stuck, err)
 	}

@@ -113,13 +113,13 @@ func TestJournalIsSearchedAWindowAtATime(t *testing.T) {
 
 		for limit, partials := range map[int]int{2: 0, 50: 3} {
 			ids, partial := walk(t, func(after string) (inspect.Page[runner.Call], error) {
-				return view.Journal.ListCalls(ctx, runner.Filter{Owner: "owner 2", Limit: limit}, after)
+				return view.Journal.ListCalls(ctx, runner.CallFilter{Owner: "owner 2", Limit: limit}, after)
 			}, func(c runner.Call) string { return c.TaskID })
 			equal(t, "calls", ids, countdown(func(i int) bool { return i%3 == 2 }))
 			equal(t, "partial pages", partial >= partials, true)
 		}
 		ids, partial := walk(t, func(after string) (inspect.Page[runner.TaskRecord], error) {
-			return view.Journal.ListTasks(ctx, runner.Filter{TaskID: "00"}, after)
+			return view.Journal.ListTasks(ctx, runner.TaskFilter{ID: "00"}, after)
 		}, func(t runner.TaskRecord) string { return t.ID })
 		equal(t, "tasks", ids, []string{"00"})
 		equal(t, "partial pages", partial, 3)

@@ -93,7 +93,7 @@ func TestMistakesInSending(t *testing.T) {
 // sent returns the stream and the body of every call in the journal, oldest first.
 func (r running) sent() (all []string) {
 	r.t.Helper()
-	calls, err := r.Runner.Calls(r.t.Context(), runner.Filter{})
+	calls, err := r.Runner.Calls(r.t.Context(), runner.CallFilter{})
 	for _, c := range slices.Backward(calls) {
 		if c, err = r.Runner.Call(r.t.Context(), c.Key); err == nil {
 			all = append(all, fmt.Sprintf("%.8s|%s", c.Stream, c.Params))

@@ -195,7 +195,7 @@ func (n *node) meddle(p plan) {
 			n.count("cancelled tasks")
 		}
 	}
-	stuck, _ := n.runner.Calls(ctx, runner.Filter{Stuck: true})
+	stuck, _ := n.runner.Calls(ctx, runner.CallFilter{Stuck: true})
 	if len(stuck) > 0 {
 		if _, err := n.runner.Retry(ctx, stuck[n.rand.IntN(len(stuck))].Key, runner.Budget{}, operator); err == nil {
 			n.count("operators' retries")

@@ -103,7 +103,7 @@ func (r *run) populate() {
 
 // checkJournal holds every stored call against the truth and its budget, and returns the open ones.
 func (n *node) checkJournal() (open []runner.Call) {
-	calls, err := n.runner.Calls(context.Background(), runner.Filter{Limit: 1000})
+	calls, err := n.runner.Calls(context.Background(), runner.CallFilter{Limit: 1000})
 	n.require(err == nil && len(calls) < 1000, "listing %d calls: %v", len(calls), err)
 	spent := map[string]int{}
 	for _, listed := range calls {
@@ -150,7 +150,7 @@ func (r *run) recover() {
 			break
 		}
 		if round == 100 {
-			tasks, _ := n.runner.Tasks(ctx, runner.Filter{Limit: 1000})
+			tasks, _ := n.runner.Tasks(ctx, runner.TaskFilter{Limit: 1000})
 			tasks = slices.DeleteFunc(tasks, func(t runner.TaskRecord) bool { return t.Final })
 			r.require(false, "no progress: %d tasks or receipts and %d calls are still open:\n%+v\n%+v", waiting, len(open), open, tasks)
 		}

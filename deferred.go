@@ -6,22 +6,23 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/semel-go/semel/internal/deferred"
 	"github.com/semel-go/semel/internal/store"
 )
 
-// Defer returns an operation whose answer comes after its transaction, and the function that
-// gives that answer. Most programs want runner.DefineOperation, which is built on it.
-//
-// start is a handler that records the work to be done. await waits for that work for a
-// limited time. Until finish is called, the scope's requests, look-ups and seals end in
-// ErrInProgress. finish takes the encoded result, a *Rejection or ErrForgotten, and changes
-// nothing if the scope has its answer.
-func Defer[Tx, In, Out any](
-	ledger *Ledger, purpose string, start func(ctx context.Context, tx Tx, in In) error, await func(context.Context, Scope),
-) (op *Operation[In, Out], finish func(ctx context.Context, caller, key string, result []byte, no error) error) {
-	op = Define(ledger, purpose, func(ctx context.Context, tx Tx, in In) (none Out, _ error) { return none, start(ctx, tx, in) })
-	op.await = await
-	return op, func(ctx context.Context, caller, key string, result []byte, no error) error {
+func init() {
+	deferred.Answer = func(operation any, await deferred.Await) deferred.Finish {
+		return operation.(interface {
+			deferAnswer(deferred.Await) deferred.Finish
+		}).deferAnswer(await)
+	}
+}
+
+// deferAnswer is deferred.Answer.
+func (op *Operation[In, Out]) deferAnswer(await deferred.Await) deferred.Finish {
+	ledger, purpose := op.ledger, op.purpose
+	op.await = func(ctx context.Context, scope Scope) { await(ctx, scope.Caller, scope.Key) }
+	return func(ctx context.Context, caller, key string, result []byte, no error) error {
 		a, err := answerOf(result, no)
 		if errors.Is(err, ErrForgotten) {
 			a.outcome, err = Forgotten, nil

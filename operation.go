@@ -84,7 +84,7 @@ func (op *Operation[In, Out]) DoTx(ctx context.Context, tx any, caller, key stri
 
 // DoKeyless gives a request that has no key a transaction, and no receipt. It is for the
 // time in which callers start to send keys: a repeat is applied again. An operation from
-// Defer needs a receipt for its answer, and gets one under a new key.
+// runner.DefineOperation needs a receipt for its answer, and gets one under a new key.
 func (op *Operation[In, Out]) DoKeyless(ctx context.Context, caller string, in In) (Out, error) {
 	req := &request{scope: Scope{Caller: caller, Purpose: op.purpose}, keyless: true}
 	if op.await != nil { // Only a receipt can bring its answer.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/semel-go/semel"
+	"github.com/semel-go/semel/internal/deferred"
 	"github.com/semel-go/semel/internal/store"
 )
 
@@ -30,32 +31,36 @@ type Endpoint struct {
 func DefineOperation[In, Out any](r *Runner, ledger *semel.Ledger, e Endpoint, code func(ctx context.Context, run *Run, in In) (Out, error)) *semel.Operation[In, Out] {
 	e.Budget.Attempts = cmp.Or(e.Budget.Attempts, 25)
 	t := newTask(r, e.Budget, code)
-	start := func(ctx context.Context, tx store.Tx, in In) error {
+	op := semel.Define(ledger, e.Purpose, func(ctx context.Context, tx store.Tx, in In) (none Out, _ error) {
 		handler, _ := store.HandlerOf(ctx)
 		record, err := newRecord(ctx, t, handler.Caller, handler.Key, in)
 		if err != nil {
-			return err
+			return none, err
 		}
-		_, w, _ := r.journal.taskWrite(record, nil, Event{Time: r.now(), Type: EventStarted, Until: r.now()})
-		insert, won := r.journal.sql.writes[insertTask], map[int64]bool{}
-		statements, written := insert.Writing(w.values)
-		if err := tx.Send(ctx, statements...); err != nil {
-			return err
-		}
-		if written(won); len(won) == 0 {
-			return errors.New("the journal has a task for this key, and the ledger has no receipt")
-		}
-		tx.AfterCommit(t.kick)
-		return nil
-	}
-	op, finish := semel.Defer[store.Tx, In, Out](ledger, e.Purpose, start, func(ctx context.Context, scope semel.Scope) {
+		return none, t.startIn(ctx, tx, record)
+	})
+	t.finish = deferred.Answer(op, func(ctx context.Context, caller, key string) {
 		ctx, cancel := context.WithTimeout(ctx, cmp.Or(e.Wait, 10*time.Second))
 		defer cancel()
-		t.await(ctx, TaskID{scope.Caller, scope.Purpose, scope.Key}.Key())
+		t.await(ctx, TaskID{caller, e.Purpose, key}.Key())
 	})
-	t.finish = finish
 	t.register(e.Purpose)
 	return op
+}
+
+// startIn stores a new task in its operation's transaction.
+func (t *task) startIn(ctx context.Context, tx store.Tx, record *TaskRecord) error {
+	r, won := t.runner, map[int64]bool{}
+	_, w, _ := r.journal.taskWrite(record, nil, Event{Time: r.now(), Type: EventStarted, Until: r.now()})
+	statements, written := r.journal.sql.writes[insertTask].Writing(w.values)
+	if err := tx.Send(ctx, statements...); err != nil {
+		return err
+	}
+	if written(won); len(won) == 0 {
+		return errors.New("the journal has a task for this key, and the ledger has no receipt")
+	}
+	tx.AfterCommit(t.kick)
+	return nil
 }
 
 // await returns when a task's operation has its answer, or ctx ends.

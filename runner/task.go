@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/semel-go/semel"
+	"github.com/semel-go/semel/internal/deferred"
 	"github.com/semel-go/semel/internal/payload"
 )
 
@@ -21,7 +22,7 @@ type task struct {
 	code   func(ctx context.Context, run *Run, input []byte) ([]byte, error)
 	same   func(a, b []byte) bool
 	// finish is set if an operation waits for the task's end.
-	finish func(ctx context.Context, caller, key string, result []byte, no error) error
+	finish deferred.Finish
 }
 
 // Define returns the task that runs code. It panics if the name is malformed or taken, or the

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/semel-go/semel"
+	"github.com/semel-go/semel/internal/deferred"
 	"github.com/semel-go/semel/internal/fault"
 	"github.com/semel-go/semel/internal/inspect"
 	"github.com/semel-go/semel/internal/testdb"
@@ -76,7 +77,8 @@ func (s *shop) send(caller, key string, cents int) {
 // begin leaves a receipt in progress, and returns the function that ends it.
 func (s *shop) begin(key string) (finish func(result []byte, no error)) {
 	s.Helper()
-	op, end := semel.Defer[*sql.Tx, payment, int](s.ledger, "pay", func(context.Context, *sql.Tx, payment) error { return nil }, func(context.Context, semel.Scope) {})
+	op := semel.Define(s.ledger, "pay", func(context.Context, *sql.Tx, payment) (int, error) { return 0, nil })
+	end := deferred.Answer(op, func(context.Context, string, string) {})
 	op.StoreRequest = true
 	_, _, err := op.Do(s.Context(), "ada", key, payment{Cents: 1})
 	wantError(s.T, err, semel.ErrInProgress)

@@ -162,6 +162,9 @@ func (c *Call) taskID() TaskID { return TaskID{c.Owner, c.Task, c.TaskID} }
 // InDoubt reports a write whose outcome is unknown.
 func (c *Call) InDoubt() bool { return c.Outcome == Unknown && c.Kind != ReadOnly }
 
+// wrote reports a write that was applied.
+func (c *Call) wrote() bool { return c.Outcome == Applied && c.Kind != ReadOnly }
+
 // stuck reports a call that an operator should know of.
 func (c *Call) stuck() bool {
 	return c.State == Parked || c.State != Done && c.doubt && c.InDoubt()

@@ -23,8 +23,8 @@ func (r *Runner) load(ctx context.Context, record *TaskRecord) (*Run, error) {
 	return run, err
 }
 
-// execute takes a task, calls claimed if that is set, and runs the code once. errStale means
-// that the task has to be looked at again.
+// execute takes a task and runs the code once. A worker sets claimed, which is called in
+// between. errStale means that the task has to be looked at again.
 func (t *task) execute(ctx context.Context, record *TaskRecord, claimed func()) ([]byte, error) {
 	r := t.runner
 	claim := Event{Time: r.now(), Type: EventResumed, Until: r.now().Add(r.config.Lease)}
@@ -46,6 +46,7 @@ func (t *task) execute(ctx context.Context, record *TaskRecord, claimed func()) 
 	var result []byte
 	run, err := r.load(own, record)
 	before := run.calls
+	run.unattended = claimed != nil
 	if err != nil {
 		run.broken = err
 	} else {
@@ -71,6 +72,9 @@ func (t *task) execute(ctx context.Context, record *TaskRecord, claimed func()) 
 // end stores what a run came to, and returns that.
 func (t *task) end(ctx context.Context, run *Run, result []byte, err error) ([]byte, error) {
 	r, record := t.runner, run.task
+	if record.owes() {
+		err = run.rejectSealed(err)
+	}
 	rejection, rejected := errors.AsType[*semel.Rejection](err)
 	e := Event{Time: r.now(), Type: EventStopped}
 	if run.broken == nil && run.inDoubt() == nil && (err == nil || rejected) {
@@ -104,6 +108,10 @@ func (t *task) end(ctx context.Context, run *Run, result []byte, err error) ([]b
 		stop = new(*stop)
 		stop.ofTask = true
 		e.Type, e.Status, e.Detail, result, err = EventStopped, stop.Status, clip(stop.Error()), nil, stop
+		// A caller who hears of the hold may ask again under another id, so its task must not go on too.
+		if run.heldBy != "" && run.unattended {
+			e.Code, e.Reason, e.Until = codeHeld, run.heldBy, e.Time.Add(r.config.Lease)
+		}
 	} else if record.owes() {
 		e.Until = e.Time.Add(r.config.Lease)
 	}

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"errors"
 	"time"
 )
 
@@ -55,4 +56,31 @@ func (run *Run) checkResource(ctx context.Context, t *tool, resource string, pro
 			return err
 		}
 	}
+}
+
+// codeHeld marks the stop of a task that waits for another's write. Its Reason is that one's key.
+const codeHeld = "held"
+
+// heldBy returns the key of the write that the task waits for, or "".
+func (t *TaskRecord) heldBy() string {
+	if last := t.Events[len(t.Events)-1]; last.Type == EventStopped && last.Code == codeHeld {
+		return last.Reason
+	}
+	return ""
+}
+
+// stillHeld reports a due task that waits for a write that is still unknown, and puts it off
+// for a lease. It has to look, since no index leads from a call to the tasks that it holds.
+func (r *Runner) stillHeld(ctx context.Context, record *TaskRecord) (bool, error) {
+	key := record.heldBy()
+	if key == "" {
+		return false, nil
+	}
+	switch c, err := r.journal.call(ctx, key); {
+	case errors.Is(err, ErrNotFound), err == nil && !c.InDoubt(): // Only a call that is done is pruned.
+		return false, nil
+	case err != nil:
+		return true, err
+	}
+	return true, r.leases.extend(renewTask, record.Key, record.stamp, r.now().Add(r.config.Lease))
 }

@@ -75,7 +75,7 @@ func (t *task) await(ctx context.Context, key string) {
 		case err != nil:
 		case !record.owes():
 			return
-		case first && !record.Final && record.Due.IsZero() && reached(r.now(), record.rested()): // What stopped it may have been mended.
+		case first && !record.Final && (record.Due.IsZero() || record.heldBy() != "") && reached(r.now(), record.rested()): // What stopped it may have been mended.
 			_ = r.wakeTask(ctx, record, Event{}) // If not, the next request tries.
 		}
 	}
@@ -91,6 +91,21 @@ func (t *TaskRecord) rested() time.Time {
 		}
 	}
 	return t.Events[len(t.Events)-1].Time.Add(t.terms.Budget.filled(false).wait(stops, 0, 0))
+}
+
+// rejectSealed turns the error of a sealed step into a rejection, if the task has had no effect.
+// That step can never be sent again, so the request would otherwise stay in progress for ever.
+func (run *Run) rejectSealed(err error) error {
+	stop, ok := errors.AsType[*Error](err)
+	if _, rejected := errors.AsType[*semel.Rejection](err); rejected || !ok || !stop.Is(ErrNoEffect) || stop.Call.Outcome != Sealed {
+		return err
+	}
+	for _, s := range run.steps {
+		if s.wrote() || s.InDoubt() {
+			return err
+		}
+	}
+	return semel.Reject("step_sealed", "a step did not happen and never will, and the request has had no effect")
 }
 
 // wakeTask hands a stopped task to a worker.
@@ -113,7 +128,7 @@ func (r *Runner) close(ctx context.Context, t *task, record *TaskRecord) error {
 			return err
 		case slices.ContainsFunc(calls, (*Call).InDoubt): // Settling it wakes the task.
 			no = semel.ErrInProgress
-		case slices.ContainsFunc(calls, func(c *Call) bool { return c.Outcome == Applied && c.Kind != ReadOnly }):
+		case slices.ContainsFunc(calls, (*Call).wrote):
 			no = semel.ErrForgotten // Half done, it is neither applied nor without effect.
 		}
 	default:

@@ -65,6 +65,23 @@ func TestTasksRejectionIsTheReceipt(t *testing.T) {
 	equal(t, "requests", bank.count(), 1)
 }
 
+func TestSealedStepRejectsARequestThatDidNothing(t *testing.T) {
+	t.Parallel()
+	for _, first := range []runner.Kind{runner.ReadOnly, runner.Unsafe} {
+		n := open(t.Context(), t, file(t), runner.Config{})
+		op := n.endpoint(n.ledger(t.Context()), time.Millisecond, tool{Name: "first", Kind: first, Target: new(remote)}, tool{Name: "pay", Target: failing(errLost)})
+		wantError(t, n.request(op), semel.ErrInProgress)
+		n.workDue()
+		wantError(t, n.request(op), semel.ErrInProgress)
+		n.settle(n.task("task", "1").Calls[1].Key, runner.Sealed)
+		if n.workDue(); first == runner.ReadOnly {
+			wantRejection(t, n.request(op), "step_sealed")
+		} else { // Half done, it must not hear "no effect".
+			wantError(t, n.request(op), semel.ErrInProgress)
+		}
+	}
+}
+
 func TestRequestResumesAStoppedTask(t *testing.T) {
 	n, bank := onFile(t), failing(errDenied)
 	op := n.endpoint(n.ledger(t.Context()), 50*time.Millisecond, tool{Name: "pay", Target: bank})

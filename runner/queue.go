@@ -133,6 +133,9 @@ func (t *task) job(row store.Row) (job, error) {
 	}
 	return func(ctx context.Context, claimed func()) (bool, error) {
 		ctx = r.resume(ctx, record.terms.Carried)
+		if held, err := r.stillHeld(ctx, record); held {
+			return false, err
+		}
 		if !record.Final {
 			_, err := t.execute(ctx, record, claimed)
 			if stop, ok := errors.AsType[*Error](err); ok {

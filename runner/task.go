@@ -67,7 +67,8 @@ func (t *task) register(name string) {
 // input gives semel.ErrMismatch.
 //
 // Its error is a *semel.Rejection for a final no, or an *Error for a task that has stopped. After
-// any other, such as the end of ctx, a task that has started is left for a worker.
+// any other, such as the end of ctx, a task that has started is left for a worker. One that
+// another task's write has held back goes on only when it is run again.
 func (t *Task[In, Out]) Run(ctx context.Context, owner, id string, in In) (out Out, err error) {
 	record, err := newRecord(ctx, t.core, owner, id, in)
 	if err != nil {

@@ -101,6 +101,31 @@ func TestUnknownWriteHoldsItsResource(t *testing.T) {
 	})
 }
 
+func TestHeldTaskGoesOnUnlessItsCallerHeardOfTheHold(t *testing.T) {
+	dialects(t, func(t *testing.T, d testdb.Database) {
+		clock, bank := new(clock), failing(errLost)
+		n := open(clock.in(t), t, d, runner.Config{})
+		task := n.define(quick, tool{Name: "pay", Target: bank, Resource: func(string) string { return "account" }})
+		wantError(t, n.run(task), runner.ErrUnknown)
+		_, err := task.Run(t.Context(), owner, "heard", "heard")
+		wantError(t, err, runner.ErrHeld)
+		for _, id := range []string{"started", "cancelled"} {
+			must(t, task.Start(t.Context(), owner, id, id))
+		}
+		later := func() { clock.skip(time.Minute); n.workDue() }
+		later()
+		held := n.task("task", "started")
+		later()
+		equal(t, "status and events while it waits", []any{held.Status, n.task("task", "started").Events}, []any{runner.ToolError, held.Events})
+		must(t, n.CancelTask(t.Context(), n.task("task", "cancelled").Key, operator))
+
+		n.settle(n.first().Key, runner.Sealed)
+		later()
+		equal(t, "status", n.task("task", "started").Status, runner.Completed)
+		equal(t, "requests", bank.params(), []string{`"in"`, `"started"`})
+	})
+}
+
 // booking returns a task that releases if its charge fails, and then ends with end.
 func (n node) booking(charge, release *remote, end error) *task {
 	tools := n.register(tool{Name: "charge", Kind: runner.Keyed, Target: charge}, tool{Name: "release", Target: release})

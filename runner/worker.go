@@ -43,7 +43,7 @@ func (r *Runner) WorkDue(ctx context.Context) (n int, err error) {
 		jobs, fetchErr := r.fetch(ctx, q, r.config.Concurrency)
 		err, n = errors.Join(err, fetchErr), n+len(jobs)
 		for _, run := range jobs {
-			if _, jobErr := run(ctx, nil); !errors.Is(jobErr, errStale) {
+			if _, jobErr := run(ctx, func() {}); !errors.Is(jobErr, errStale) {
 				err = errors.Join(err, jobErr)
 			}
 		}

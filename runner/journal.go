@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/semel-go/semel/internal/fault"
@@ -36,6 +37,8 @@ type journal struct {
 	line []*write
 	// leading is set while some writer commits for the line.
 	leading bool
+	// waking counts the writers of the last commit that have yet to take their answer.
+	waking atomic.Int64
 }
 
 // write is a compare-and-set of one row. Its first value is a stamp.
@@ -84,12 +87,27 @@ func (j *journal) commit(ctx context.Context, w *write) error {
 	if !follows || !<-w.done {
 		j.lead()
 	}
+	// The last one to wake passes the turn on. By then most others are back in line with their
+	// next write, which would otherwise just miss the commit.
+	if j.waking.Add(-1) == 0 {
+		j.pass()
+	}
 	return w.err
+}
+
+// pass gives the turn to lead to the first in line, if there is one.
+func (j *journal) pass() {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.leading = len(j.line) > 0; j.leading {
+		j.line[0].done <- false
+	}
 }
 
 // lead commits the front of the line, which starts with the leader's own write.
 func (j *journal) lead() {
 	batch := j.take()
+	j.waking.Store(int64(len(batch)))
 	var half sync.WaitGroup
 	// A second backend takes half of a large batch, if each write locks only its own row.
 	if len(batch) >= splitBatch && j.schema.Dialect == store.Postgres &&
@@ -100,11 +118,6 @@ func (j *journal) lead() {
 	}
 	j.answer(batch)
 	half.Wait()
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	if j.leading = len(j.line) > 0; j.leading {
-		j.line[0].done <- false
-	}
 }
 
 // answer commits a batch, and tells each of its writers.

@@ -98,9 +98,11 @@ func statementsFor(d store.Schema) statements {
 		// The lock makes the earlier call end after this commit, so its promotion sees this one.
 		d.Bulk(`stamp bigint, key text`, `UPDATE SCHEMA.semel_calls AS c SET due = NULL {FROM ROWS}
 			WHERE c.key = @key AND c.stamp = @stamp AND (`+earlier+` LIMIT 1 {FOR SHARE SKIP LOCKED}) = 1 {RETURNING c.stamp}`),
+		// The CASE ties the test to a row of values. Alone it would look rare after a bulk load, and
+		// PostgreSQL would scan the table for it, and find each stream's first call again for each match.
 		d.Bulk(`stream bigint, now bigint`, `UPDATE SCHEMA.semel_calls AS c SET due = @now {FROM ROWS}
 			WHERE c.id = (SELECT p.id FROM SCHEMA.semel_calls AS p WHERE p.stream = @stream ORDER BY p.id LIMIT 1 {FOR UPDATE})
-			AND c.due IS NULL AND c.state = 'pending'`),
+			AND CASE WHEN c.due IS NULL AND c.state = 'pending' THEN @stream END IS NOT NULL`),
 		d.Bulk(`key text, now bigint, holder bigint`, `UPDATE SCHEMA.semel_tasks AS c SET wakes = c.wakes + 1, due = coalesce(c.due, @now) {FROM ROWS}
 			WHERE c.key = @key AND c.stamp <> @holder AND c.input IS NOT NULL AND (c.status <> 'cancelled' OR c.idle IS NULL)`),
 	}

@@ -1,6 +1,10 @@
 package runner
 
-import "github.com/semel-go/semel/internal/store"
+import (
+	"strings"
+
+	"github.com/semel-go/semel/internal/store"
+)
 
 // operation names a write of the journal. One commit runs them in this order.
 type operation int
@@ -46,20 +50,28 @@ const (
 func statementsFor(d store.Schema) statements {
 	const (
 		// What changes with a call's state.
-		state      = `stamp bigint, key text, changed bigint, state text, outcome text, due bigint, stream bigint, resource bigint, stuck bigint, events text, result bytea`
-		newCall    = state + `, owner text, tool text, origin text, created bigint, terms text, params bytea`
-		insertCall = `INSERT INTO SCHEMA.semel_calls AS c (stamp, key, changed, state, outcome, due, stream, resource, stuck, events, result, owner, tool, origin, created, terms, params)
-			SELECT @stamp, @key, @changed, @state, @outcome, @due, @stream, @resource, @stuck, @events, @result, @owner, @tool, @origin, @created, @terms, @params {FROM ROWS}`
+		state     = `stamp bigint, key text, changed bigint, state text, outcome text, due bigint, stream bigint, resource bigint, stuck bigint, events text, result bytea`
+		newCall   = state + `, owner text, tool text, origin text, created bigint, terms text, params bytea`
+		intoCalls = ` INTO SCHEMA.semel_calls AS c (stamp, key, changed, state, outcome, due, stream, resource, stuck, events, result, owner, tool, origin, created, terms, params)`
+		ofCall    = `@stamp, @key, @changed, @state, @outcome, @due, @stream, @resource, @stuck, @events, @result, @owner, @tool, @origin, @created, @terms, @params`
 		taskState = `stamp bigint, key text, status text, due bigint, idle bigint, events text, result bytea`
 		// A write that meets its own stamp succeeds again, so an unclear commit is simply repeated.
-		unlessTaken = ` ON CONFLICT (key) DO UPDATE SET stamp = c.stamp WHERE c.stamp = excluded.stamp {RETURNING c.stamp}`
+		// It sets a column without a constraint, so that it cannot abort.
+		unlessTaken = ` ON CONFLICT (key) DO UPDATE SET result = c.result WHERE c.stamp = excluded.stamp {RETURNING c.stamp}`
 		unchanged   = ` {FROM ROWS} WHERE c.key = @key AND (c.stamp = @old OR c.stamp = @stamp) {RETURNING c.stamp}`
 		lease       = `stamp bigint, key text, due bigint`
 		renew       = ` AS c SET due = @due {FROM ROWS} WHERE c.key = @key AND c.stamp = @stamp {RETURNING c.stamp}`
 		earlier     = `SELECT 1 FROM SCHEMA.semel_calls AS p WHERE p.stream = c.stream AND p.id < c.id`
 	)
+	insert, enqueue := `INSERT`, ` SELECT `+ofCall+` FROM ROWS`
+	if d.Dialect == store.SQLite {
+		// One row has nothing to undo if it fails, and a statement that could abort copies each page that it writes.
+		insert = `INSERT OR FAIL`
+		// With one writer at a time, no earlier call can end unseen, so a later one is shelved at once.
+		enqueue = ` VALUES (` + strings.Replace(ofCall, "@due", `CASE WHEN (SELECT 1 FROM semel_calls WHERE stream = @stream) IS NULL THEN @due END`, 1) + `)`
+	}
 	s := statements{
-		enqueue: d.Bulk(newCall, insertCall),
+		enqueue: d.Bulk(newCall, insert+intoCalls+enqueue),
 		// Until the commit, so that the order of a stream's ids is that of their commits.
 		lockStreams: d.Bulk(`stream bigint`, `SELECT count(pg_advisory_xact_lock(@stream)) FROM ROWS`),
 		anyCallsDue: d.Bulk(`name text, now bigint`, `SELECT @name {FROM ROWS} WHERE (SELECT min(due)`+fromCalls+`WHERE c.tool = @name AND c.due IS NOT NULL) <= @now`),
@@ -84,14 +96,15 @@ func statementsFor(d store.Schema) statements {
 	}
 	s.writes = [operations]store.Bulk{
 		d.Bulk(taskState+`, owner text, name text, id text, terms text, input bytea`,
-			`INSERT INTO SCHEMA.semel_tasks AS c (stamp, key, status, due, idle, events, result, owner, name, task_id, terms, input, wakes)
+			insert+` INTO SCHEMA.semel_tasks AS c (stamp, key, status, due, idle, events, result, owner, name, task_id, terms, input, wakes)
 			SELECT @stamp, @key, @status, @due, @idle, @events, @result, @owner, @name, @id, @terms, @input, 0 {FROM ROWS} WHERE true`+unlessTaken),
 		// A wake that came while the task ran is not lost when it stops.
 		d.Bulk(taskState+`, wakes bigint, now bigint, old bigint`, `UPDATE SCHEMA.semel_tasks AS c SET stamp = @stamp, status = @status, idle = @idle,
 			events = @events, result = @result, due = coalesce(@due, CASE WHEN c.wakes <> @wakes THEN @now END)`+unchanged),
 		d.Bulk(lease, `UPDATE SCHEMA.semel_tasks`+renew),
 		// Only the holder of its task adds a step. The lock makes a cancel wait, and then see it.
-		d.Bulk(newCall+`, task text, holder bigint`, insertCall+` WHERE (SELECT t.stamp`+fromTasks+`WHERE t.key = @task {FOR SHARE}) = @holder`+unlessTaken),
+		d.Bulk(newCall+`, task text, holder bigint`, insert+intoCalls+` SELECT `+ofCall+` {FROM ROWS}
+			WHERE (SELECT t.stamp`+fromTasks+`WHERE t.key = @task {FOR SHARE}) = @holder`+unlessTaken),
 		d.Bulk(state+`, old bigint`, `UPDATE SCHEMA.semel_calls AS c SET stamp = @stamp, changed = @changed, state = @state, outcome = @outcome,
 			due = @due, stream = @stream, resource = @resource, stuck = @stuck, events = @events, result = @result`+unchanged),
 		d.Bulk(lease, `UPDATE SCHEMA.semel_calls`+renew),

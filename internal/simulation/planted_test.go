@@ -56,7 +56,7 @@ var bugs = []bug{
 	{"no compare-and-set", "runner/journal.go", "err == nil && !won[", "err == nil && !(BUG && w.operation == updateCall) && !won[", "unrecorded request|second effect|false final answer"},
 	{"a compensation after an unknown", "runner/run.go", "unknown != nil && t.kind != ReadOnly {", "unknown != nil && t.kind != ReadOnly && !BUG {", "false final answer"},
 	{"one attempt too many", "runner/answer.go", "	used := c.Attempts - c.granted\n", "	used := c.Attempts - c.granted\n	if BUG {\n		used--\n	}\n", "budget broken"},
-	{"a stream without order", "runner/queue.go", "	if behind {", "	if behind && !BUG {", "stream out of order"},
+	{"a stream without order", "runner/rows.go", "	if c.blocks() {", "	if c.blocks() && !BUG {", "stream out of order"},
 	{"a task that is never woken", "runner/rows.go", "case after.State != Done, c.outbox():", "case after.State != Done, c.outbox(), BUG:", "no progress"},
 }
 

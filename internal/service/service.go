@@ -136,7 +136,7 @@ func (s *Service) compile(ctx context.Context, tx store.Tx) error {
 	return nil
 }
 
-// NewRequest returns a write's request. sent holds the parameters as strictjson.Parse gives
+// NewRequest returns a write's request. sent holds the parameters as wire.Params gives
 // them, and is not kept: it can be many times the size of its JSON.
 func (s *Service) NewRequest(op *Operation, caller string, sent map[string]any) Request {
 	r := Request{op: op, caller: caller, sum: fingerprint.Tree(sent)}

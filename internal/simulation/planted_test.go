@@ -42,7 +42,7 @@ var bugs = []bug{
 	{"an answer before the sync", "sqlite/native.go", `"synchronous = FULL"`, `map[bool]string{true: "synchronous = NORMAL", false: "synchronous = FULL"}[BUG]`, `power_test.go:\d+: (the tables cannot be read|an answer is lost)`},
 	{"a rejection that keeps its writes", "result.go", "!rejection.KeepWrites}", "!rejection.KeepWrites && !BUG}", "effect without a receipt|sent without a commit|false final answer"},
 	{"no fingerprint", "request.go", "case !bytes.Equal(r.fingerprint, req.fingerprint):", "case !bytes.Equal(r.fingerprint, req.fingerprint) && !BUG:", "another request got the answer"},
-	{"no horizon", "claim.go", "*forgotten = date <= row.Int(0)", "*forgotten = date <= row.Int(0) && !BUG", "second effect|false final answer"},
+	{"no horizon", "read.go", "*forgotten = date <= row.Int(0)", "*forgotten = date <= row.Int(0) && !BUG", "second effect|false final answer"},
 	{"a seal that only looks", "ledger.go", "	receipt, _, err := l.run(", `	if r, err := l.Lookup(ctx, scope); BUG && err == nil && r.Outcome == Absent {
 		return Receipt{Scope: scope, Outcome: Sealed}, nil
 	}

@@ -3,7 +3,9 @@ package group
 import (
 	"context"
 	"errors"
+	"runtime"
 	"slices"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -238,5 +240,27 @@ func TestTenure(t *testing.T) {
 				expect(t, holder, c.want)
 			})
 		})
+	}
+}
+
+func TestGroupsFormOnOneProcessor(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	const members = 60
+	conn := &fakeConn{}
+	q := New(conn, Limits{Line: members, Wait: time.Hour, Hold: time.Hour, Size: members, Age: time.Hour})
+	var all sync.WaitGroup
+	for range members {
+		all.Go(func() {
+			m, err := q.Take(t.Context(), Ask{})
+			if err == nil {
+				err = m.Commit()
+			}
+			if err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	if all.Wait(); len(conn.commits) > members/2 {
+		t.Errorf("the groups have the sizes %v", conn.commits)
 	}
 }

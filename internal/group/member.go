@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -171,6 +172,9 @@ func (m *Member) leave(keep bool) error {
 		g.kept++
 	}
 	room := m.ask.Mode == Shared && g.size < q.limits.Size && time.Since(g.opened) < q.limits.Age
+	if room && !q.limits.Gated && q.Waiting() == 0 && runtime.GOMAXPROCS(0) == 1 {
+		runtime.Gosched() // On one processor, nobody has had the chance to get in line.
+	}
 	if !room || !q.pass(g) {
 		m.close(true)
 	}

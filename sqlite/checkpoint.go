@@ -15,6 +15,8 @@ import (
 const (
 	// checkpointEvery is large so that a page written many times is copied once.
 	checkpointEvery = 64 << 20
+	// maxCommits brings one sooner for small commits, which sync twice as slowly until the log starts over.
+	maxCommits = 1024
 	// maxPasses bounds how often a checkpoint chases the writer before it stops it.
 	maxPasses = 6
 	// keptWAL is the size that the log's file keeps. Overwriting syncs faster than growing.
@@ -75,7 +77,10 @@ func startCheckpointer(path string, d *database) (*checkpointer, error) {
 
 // wrote is told of the pages that each group added to the log.
 func (c *checkpointer) wrote(pages int) {
-	added := int64(pages) * c.pageSize
+	if pages == 0 {
+		return
+	}
+	added := max(int64(pages)*c.pageSize, c.every/maxCommits)
 	if total := c.written.Add(added); total >= c.every && total-added < c.every {
 		select {
 		case c.due <- struct{}{}:

@@ -63,6 +63,9 @@ type laneKey struct {
 func (s tuned) laneFor(opts store.Options, options pgx.TxOptions) *lane {
 	all := &s.db.lanes
 	key := laneKey{opts.Lane.Lanes, opts.Isolation, maphash.String(all.seed, opts.Lane.Name) % uint64(all.count)}
+	if opts.Isolation == sql.LevelSerializable {
+		key.number = 0 // A group's reads soon count as reads of whole tables, so any two groups collide.
+	}
 	found, ok := all.all.Load(key)
 	if !ok {
 		l := &lane{Lanes: key.engine, store: s, options: options}

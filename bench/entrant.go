@@ -36,6 +36,11 @@ func (e *entrant) prepare(ctx context.Context, s setting, database string) (err 
 	if err := createAccounts(ctx, e.audit); err != nil {
 		return err
 	}
+	if s.far {
+		if database, err = farAway(ctx, &e.system, database); err != nil {
+			return err
+		}
+	}
 	return e.start(ctx, &e.system, database)
 }
 

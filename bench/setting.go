@@ -28,7 +28,9 @@ type contender struct {
 type setting struct {
 	name     string
 	postgres bool
-	callers  int
+	// far puts PostgreSQL at a distance.
+	far     bool
+	callers int
 	workload
 	stored stock
 	// longer multiplies the length of a round, if it is not zero.

@@ -104,6 +104,10 @@ func survey() []axis {
 		}},
 		{name: "Lanes", routes: laneRoutes, variants: []variant{
 			{"1,000 rows", setting{}}, {"one row", setting{workload: workload{hot: true}}}, {"transfers", setting{workload: workload{handler: transfer}}},
+			{"1% rejected", setting{workload: workload{kind: fewRejections}}}, {"one row, 1% rejected", setting{workload: workload{hot: true, kind: fewRejections}}},
+		}},
+		{name: "Distance", routes: laneRoutes[:1], variants: []variant{
+			{"1 caller", setting{far: true, callers: 1}}, {"64 callers", setting{far: true}}, {"one row", setting{far: true, workload: workload{hot: true}}},
 		}},
 		{name: "Processes", routes: onBoth(route{name: "a process for each call", contenders: []contender{semelCall, plainPost, curl}}), variants: []variant{
 			{"1 caller", setting{callers: 1}}, {"8 callers", setting{callers: 8}},

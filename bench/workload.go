@@ -31,6 +31,8 @@ const (
 	replays
 	rejections
 	seals
+	// fewRejections are new writes, of which one in a hundred is rejected.
+	fewRejections
 )
 
 // replayedKeys is the number of writes that replays choose from.
@@ -71,7 +73,11 @@ func (l *load) apply(ctx context.Context, do doer, w write) error {
 
 // send sends the workload's next request, and checks its answer.
 func (l *load) send(ctx context.Context, do doer) error {
-	switch l.kind {
+	kind := l.kind
+	if kind == fewRejections && mathrand.IntN(100) == 0 {
+		kind = rejections
+	}
+	switch kind {
 	case replays:
 		w := l.originals[mathrand.IntN(len(l.originals))]
 		return do.write(ctx, w.key, w.debit)

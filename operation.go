@@ -11,6 +11,7 @@ import (
 	"github.com/semel-go/semel/internal/fingerprint"
 	"github.com/semel-go/semel/internal/payload"
 	"github.com/semel-go/semel/internal/store"
+	"github.com/semel-go/semel/internal/strictjson"
 )
 
 // Operation is a named write that takes an In and gives an Out.
@@ -139,7 +140,7 @@ func (op *Operation[In, Out]) do(ctx context.Context, req *request, in In) (out 
 }
 
 func (op *Operation[In, Out]) encode(in In) ([]byte, error) {
-	data, err := payload.Encode(in)
+	data, err := payload.EncodeWith(strictjson.Marshal, in)
 	if err != nil {
 		return nil, fmt.Errorf("the request cannot be stored as JSON: %w", err)
 	}

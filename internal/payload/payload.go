@@ -8,11 +8,14 @@ import (
 )
 
 // Encode returns a value as JSON, or as it is if it is []byte.
-func Encode[Out any](out Out) ([]byte, error) {
+func Encode[Out any](out Out) ([]byte, error) { return EncodeWith(json.Marshal, out) }
+
+// EncodeWith is Encode with another way to write JSON.
+func EncodeWith[Out any](marshal func(any) ([]byte, error), out Out) ([]byte, error) {
 	if raw, ok := any(&out).(*[]byte); ok {
 		return *raw, nil
 	}
-	return json.Marshal(&out)
+	return marshal(&out)
 }
 
 // Decode reverses Encode. plain may be what IsPlain says of Out, or false.

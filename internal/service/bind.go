@@ -69,10 +69,10 @@ func (p *Param) toSQL(d *store.Dialect, value any) (any, error) {
 			return strconv.FormatBool(v), nil
 		}
 	case strictjson.Value:
-		data, err := v.MarshalJSON() // json.Marshal would scan it once more.
+		data, err := v.MarshalJSON() // Marshal would scan it once more.
 		return string(data), err
 	case map[string]any, []any:
-		data, err := json.Marshal(v)
+		data, err := strictjson.Marshal(v)
 		return string(data), err
 	}
 	return value, nil

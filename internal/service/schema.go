@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
+	"slices"
 	"strings"
 	"sync"
 
@@ -52,6 +53,10 @@ func firstCause(e *jsonschema.ValidationError) string {
 		cause = "must be above " + decimal(k.Want)
 	case *kind.ExclusiveMaximum:
 		cause = "must be below " + decimal(k.Want)
+	case *kind.Enum:
+		if k.Got == nil && slices.Contains(k.Want, "null") { // As in YAML's type: [string, null].
+			cause = `write "null" in quotes`
+		}
 	case *kind.FalseSchema:
 		cause = "unknown, or not allowed"
 	case *kind.AnyOf, *kind.OneOf: // Any one of the causes would do.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -13,6 +12,7 @@ import (
 	"github.com/semel-go/semel"
 	"github.com/semel-go/semel/internal/fingerprint"
 	"github.com/semel-go/semel/internal/store"
+	"github.com/semel-go/semel/internal/strictjson"
 	"github.com/semel-go/semel/runner"
 )
 
@@ -143,7 +143,7 @@ func (s *Service) NewRequest(op *Operation, caller string, sent map[string]any) 
 	if r.params, r.invalid = op.bind(s.store.Dialect(), sent); r.invalid == nil {
 		r.asJSON = op.bindJSON(sent)
 		if op.storeRequest {
-			r.stored, r.invalid = json.Marshal(sent)
+			r.stored, r.invalid = strictjson.Marshal(sent)
 		}
 	}
 	return r

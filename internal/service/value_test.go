@@ -36,6 +36,24 @@ reads:
 	}
 }
 
+func TestBareNullAsATypeNamesTheRemedy(t *testing.T) {
+	t.Parallel()
+	refuses(t, servertest.SQLite(t), `reads: {r: {params: {v: {type: [string, null]}}, steps: [{sql: SELECT 1}]}}`, 1, `type.1: write "null" in quotes`)
+}
+
+func TestJSONParameterHoldsItsCharacters(t *testing.T) {
+	t.Parallel()
+	r := run(t, servertest.Database(t), `
+reads:
+  find:
+    params: {tags: {type: array, default: ["<R&D>"]}}
+    steps: [{sql: "SELECT 1 AS ok WHERE CAST(:tags AS TEXT) LIKE '%<R&D>%'"}]
+`)
+	for _, params := range []string{`{}`, `{"tags":["<R&D>"]}`, `{"tags":[{"\u003cR&D>\n":1}]}`} {
+		r.gives("find", params, `{"ok":1}`)
+	}
+}
+
 func TestParametersOnSQLite(t *testing.T) {
 	t.Parallel()
 	r := run(t, servertest.SQLite(t), `

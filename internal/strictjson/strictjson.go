@@ -4,6 +4,7 @@ package strictjson
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -49,11 +50,22 @@ func Read(data []byte) (Value, error) {
 		}
 		err = errSyntax
 	}
-	// encoding/json has the words for a mistake of syntax.
-	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(data, new(json.RawMessage))); ok {
-		err = fmt.Errorf("%w at byte %d: %w", errSyntax, syntax.Offset, syntax)
+	return Value{}, cmp.Or(CheckSyntax(data), err)
+}
+
+// CheckSyntax says where and why data is not JSON at all, in the words of encoding/json.
+func CheckSyntax(data []byte) error {
+	syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(data, new(json.RawMessage)))
+	if !ok {
+		return nil
 	}
-	return Value{}, err
+	// Of a pasted quotation mark or space it would name only the first byte, as a letter.
+	at := data[max(syntax.Offset-1, 0):]
+	cause := syntax.Error()
+	if c, size := utf8.DecodeRune(at); size > 1 {
+		cause = strings.Replace(cause, strconv.QuoteRune(rune(at[0])), strconv.QuoteRune(c), 1)
+	}
+	return fmt.Errorf("%w at byte %d: %s", errSyntax, syntax.Offset, cause)
 }
 
 var errSyntax = errors.New("malformed JSON")

@@ -1,6 +1,7 @@
 package strictjson
 
 import (
+	"bytes"
 	"encoding/json"
 	"iter"
 )
@@ -122,7 +123,17 @@ func (v Value) Fields() map[string]any {
 	return fields
 }
 
-// MarshalJSON returns what json.Marshal makes of the value's Tree. It never fails.
+// Marshal is json.Marshal without the escapes for HTML, which hide R&D from a search and can
+// make a text six times as long.
+func Marshal(value any) ([]byte, error) {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), err
+}
+
+// MarshalJSON returns what Marshal makes of the value's Tree. It never fails.
 func (v Value) MarshalJSON() ([]byte, error) {
 	return v.appendTo(make([]byte, 0, len(v.Source()))), nil
 }
@@ -150,17 +161,10 @@ func (v Value) appendTo(out []byte) []byte {
 	}
 }
 
-// unchanged holds the bytes that json.Marshal never escapes. 0xE2 starts U+2028 and U+2029.
-var unchanged = func() [256]bool {
-	set := literal
-	set['<'], set['>'], set['&'], set[0xE2] = false, false, false, false
-	return set
-}()
-
 func appendQuoted(out, text []byte) []byte {
 	for _, c := range text {
-		if !unchanged[c] {
-			quoted, _ := json.Marshal(string(text))
+		if !literal[c] || c == 0xE2 { // It starts U+2028 and U+2029, which are escaped too.
+			quoted, _ := Marshal(string(text))
 			return append(out, quoted...)
 		}
 	}

@@ -10,9 +10,12 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/semel-go/semel/internal/strictjson"
 )
 
 // ServeStdio speaks MCP as one caller on standard input and output, until the input or ctx
@@ -67,6 +70,9 @@ func (m *messages) next() (line []byte, err error) {
 		var part []byte
 		part, err = m.in.ReadSlice('\n')
 		part = bytes.TrimSuffix(part, []byte("\n"))
+		if size == 0 { // Programs on Windows start their output with it.
+			part = bytes.TrimPrefix(part, []byte("\uFEFF"))
+		}
 		top.add(part)
 		if size += int64(len(part)); size <= m.limit {
 			line = append(line, part...)
@@ -76,32 +82,34 @@ func (m *messages) next() (line []byte, err error) {
 	case err != nil && (size == 0 || !errors.Is(err, io.EOF)):
 		return nil, err
 	case size > m.limit:
-		return nil, m.refuse(top, jsonrpc.CodeInvalidRequest, fmt.Sprintf("the message is larger than %d bytes", m.limit))
+		return nil, m.refuse(top, jsonrpc.CodeInvalidRequest, "the message is too large", fmt.Errorf("it is larger than %d bytes", m.limit))
 	case len(line) == 0:
 		return nil, nil
 	case !json.Valid(line):
-		return nil, m.refuse(top, jsonrpc.CodeParseError, "the line is not JSON")
+		return nil, m.refuse(top, jsonrpc.CodeParseError, "the line is not JSON", strictjson.CheckSyntax(line))
 	}
 	if _, err := jsonrpc.DecodeMessage(line); err != nil {
-		return nil, m.refuse(top, jsonrpc.CodeInvalidRequest, "the line is not one JSON-RPC 2.0 message")
+		return nil, m.refuse(top, jsonrpc.CodeInvalidRequest, "the line is not one JSON-RPC 2.0 message", err)
 	}
 	return append(line, '\n'), nil
 }
 
-func (m *messages) refuse(top outline, code int64, cause string) error {
+// refuse keeps detail out of the log, since it may quote the message.
+func (m *messages) refuse(top outline, code int64, cause string, detail error) error {
 	m.log.Warn("a message was refused", "cause", cause)
-	var head struct {
-		ID     json.RawMessage
-		Method string
-	}
-	if json.Unmarshal(top.text, &head) == nil && (head.ID == nil) != (head.Method == "") {
+	var head struct{ ID, Method, Result, Error json.RawMessage }
+	_ = json.Unmarshal(top.text, &head) // What cannot be read is answered without an id.
+	if head.Method != nil && head.ID == nil || head.Method == nil && (head.Result != nil || head.Error != nil) {
 		return nil // A notification or a response takes no answer.
+	}
+	if head.ID != nil && strings.ContainsRune("{[tf", rune(head.ID[0])) { // An id is a string or a number.
+		head.ID = nil
 	}
 	answer, err := json.Marshal(struct {
 		Version string          `json:"jsonrpc"`
 		ID      json.RawMessage `json:"id"`
 		Error   jsonrpc.Error   `json:"error"`
-	}{"2.0", head.ID, jsonrpc.Error{Code: code, Message: cause + ", and was not run"}})
+	}{"2.0", head.ID, jsonrpc.Error{Code: code, Message: fmt.Sprintf("%s, and was not run: %.200s", cause, detail)}})
 	if err == nil {
 		_, err = m.out.Write(append(answer, '\n'))
 	}

@@ -12,7 +12,6 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/semel-go/semel/internal/fingerprint"
 	"github.com/semel-go/semel/internal/wire"
 )
 
@@ -52,7 +51,7 @@ type part struct {
 
 const formType = "application/x-www-form-urlencoded"
 
-func fingerprintOf(r *http.Request, body []byte, options Options) (fingerprint.Sum, error) {
+func meaningOf(r *http.Request, body []byte, options Options) (meaning, error) {
 	m := meaning{Method: r.Method, Path: r.URL.EscapedPath(), Query: parseFields(r.URL.RawQuery)}
 	// As it was sent, since a router may have stripped a prefix that tells two resources apart.
 	if strings.HasPrefix(r.RequestURI, "/") {
@@ -74,10 +73,9 @@ func fingerprintOf(r *http.Request, body []byte, options Options) (fingerprint.S
 	m.readBody(r.Header.Get("Content-Type"), body)
 	if len(body) == 0 && len(r.PostForm) > 0 && r.MultipartForm == nil {
 		m.Form.Values = r.PostForm // Earlier middleware has parsed it, and the handler gets it so.
-	} else if err := checkUnread(r, body); err != nil {
-		return nil, err
+		return m, nil
 	}
-	return fingerprint.Value(m)
+	return m, checkUnread(r, body)
 }
 
 // checkUnread refuses a body that earlier middleware may have read. Without their bodies,

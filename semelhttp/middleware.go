@@ -30,6 +30,7 @@ type Options struct {
 	// selects a tenant.
 	AnyHost bool
 	// StoreRequest is semel.Operation.StoreRequest, for the method, path, query and body.
+	// Fields that have a credential's name are blanked.
 	StoreRequest bool
 }
 
@@ -55,7 +56,16 @@ func (rc *Receiver) Middleware(purpose string, options Options) func(http.Handle
 	return func(next http.Handler) http.Handler {
 		writes := rc.serveWrites(purpose, func(w http.ResponseWriter, r *http.Request, in write) (err error) {
 			x := &exchange{next: next, request: r, body: in.body, outer: w.Header(), log: rc.config.Logger, purpose: purpose}
-			x.sum, err = wire.Examine(r.Context(), in.body, func() (fingerprint.Sum, error) { return fingerprintOf(r, in.body, options) })
+			x.sum, err = wire.Examine(r.Context(), in.body, func() (fingerprint.Sum, error) {
+				m, err := meaningOf(r, in.body, options)
+				if err != nil {
+					return nil, err
+				}
+				if options.StoreRequest {
+					x.stored = storedForm(m, r.Header, in.body)
+				}
+				return fingerprint.Value(m)
+			})
 			if err != nil {
 				return err
 			}
@@ -79,6 +89,8 @@ type exchange struct {
 	request *http.Request
 	body    []byte
 	sum     fingerprint.Sum
+	// stored is what Options.StoreRequest keeps.
+	stored []byte
 	// outer holds the response headers that earlier middleware has set.
 	outer   http.Header
 	log     *slog.Logger
@@ -93,6 +105,8 @@ type exchange struct {
 }
 
 func (x *exchange) Fingerprint() fingerprint.Sum { return x.sum }
+
+func (x *exchange) MarshalJSON() ([]byte, error) { return x.stored, nil }
 
 // errUnsaved rolls back under a response that goes to the client as it is.
 var errUnsaved = errors.New("the handler's status saves nothing")

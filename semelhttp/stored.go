@@ -66,8 +66,9 @@ func formOf(parts []part) url.Values {
 }
 
 func blankForm(form url.Values) url.Values {
-	form = maps.Clone(form)                                                                                  // The fingerprint and the handler need the original.
-	holdsSecret := func(value string) bool { return strings.HasPrefix(value, "{") && mentionsSecret(value) } // JSON in a field.
+	form = maps.Clone(form) // The fingerprint and the handler need the original.
+	// A field may hold JSON.
+	holdsSecret := func(value string) bool { return strings.HasPrefix(value, "{") && mentionsSecret(value) }
 	for name, values := range form {
 		if mentionsSecret(name) || slices.ContainsFunc(values, holdsSecret) {
 			form.Set(name, redacted)

@@ -70,6 +70,10 @@ func (t *Target) request(ctx context.Context, a runner.Attempt, method, address 
 	for name, values := range t.Header {
 		request.Header[http.CanonicalHeaderKey(name)] = slices.Clone(values)
 	}
+	// Left to itself, net/http unpacks what it has asked for. A packed body could hide a secret.
+	if request.Header.Get("Accept-Encoding") != "identity" {
+		request.Header.Del("Accept-Encoding")
+	}
 	plain := request.Header
 	if t.Credentials != nil {
 		plain = plain.Clone()

@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf16"
 
 	"github.com/semel-go/semel/runner"
 )
@@ -17,7 +18,7 @@ import (
 // secret is a value of a request that a target may echo, and that must not be stored.
 type secret struct {
 	value string
-	// name is that of its header or query parameter.
+	// name is that of its header, cookie or query parameter.
 	name string
 	// certain is set for a credential. Any other may be data, such as an account's id.
 	certain bool
@@ -29,40 +30,49 @@ type secrets []secret
 const (
 	// shortestSecret is in bytes. Anything shorter could be in an answer by chance.
 	shortestSecret = 8
-	redacted       = "[redacted]"
+	// longestID is in bytes. A longer value may be signed, and so be a session.
+	longestID = 40
+	redacted  = "[redacted]"
 )
 
 var (
 	credentialName = regexp.MustCompile(`(?i)authorization|token|secret|password|credential|api[-_]?key|jwt|^mcp-session-id$`)
+	// keyName has the names that only a request gives to a secret.
+	keyName        = regexp.MustCompile(`(?i)^(code|sig|pass|passwd|pwd|appid)$|signature$|(access|auth|private|subscription|license)key$`)
 	harmlessHeader = regexp.MustCompile(`(?i)^(accept|content-|if-|semel-|mcp-param-)|` +
-		`^(host|date|user-agent|prefer|cache-control|idempotency-key|last-event-id|mcp-method|mcp-name|traceparent|tracestate)$|` +
-		`(^|-)(version|(tenant|organization|region)(-id)?|(account|project|request|correlation)-id)$`)
+		`^(host|date|user-agent|prefer|cache-control|idempotency-key|last-event-id|mcp-method|mcp-name|traceparent|tracestate|stripe-account|stripe-context)$`)
+	// dataName is that of a header, or of a pair in one, that says for whom, where or when.
+	dataName = regexp.MustCompile(`(?i)(^|[-_])(version|timestamp|timezone|tz|locale|lang|language|country|currency|` +
+		`(tenant|organization|project|region)([-_]id)?|(account|org|workspace|team|user|customer|merchant|store|shop|request|correlation)[-_]id)$`)
+	wordOrNumber = regexp.MustCompile(`^([A-Za-z_-]{1,15}|\d{1,15})$`)
 
 	errEchoed = errors.New("the response is withheld")
 )
 
-// secretsOf returns what has a credential's name in the URL's query or in the headers, and every
+// secretsOf returns what has a secret's name in the URL's query or in the headers, and every
 // header that was not yet in plain. It leaves out what is known to be no secret.
 func (t *Target) secretsOf(a runner.Attempt, plain http.Header, sent *http.Request) (s secrets) {
 	open := []string{sent.URL.Host, sent.URL.Path} // What the request shows anyway.
 	declared := func(name string) bool {
 		return slices.ContainsFunc(t.NotSecret, func(n string) bool { return strings.EqualFold(n, name) })
 	}
-	_, rawQuery, _ := strings.Cut(t.URL, "?")
-	query, _ := url.ParseQuery(rawQuery) // It returns the pairs that it could read.
-	for name, values := range query {
-		for _, value := range values {
-			if !isSecret(name) || declared(name) {
-				open = append(open, value)
-			} else if certain := credentialName.MatchString(name); !placeholder.MatchString(value) {
-				s = append(s, secret{value, name, certain}, secret{strings.ReplaceAll(value, " ", "+"), name, certain})
-			}
+	address, _, _ := strings.Cut(t.URL, "#")
+	_, query, _ := strings.Cut(address, "?")
+	for pair := range strings.FieldsFuncSeq(query, func(r rune) bool { return r == '&' }) { // url.ParseQuery would drop a malformed one, which is sent.
+		name, value, _ := strings.Cut(pair, "=")
+		if decoded, err := url.QueryUnescape(name); err == nil {
+			name = decoded
+		}
+		if !suggestsSecret(name) || declared(name) {
+			open = append(open, spellings(value)...)
+		} else if !placeholder.MatchString(value) {
+			s = append(s, assigned(name, value, name)...)
 		}
 	}
 	for name, values := range sent.Header {
 		for _, value := range values {
-			suspect := isSecret(name) || !slices.Contains(plain[name], value)
-			if suspect && !declared(name) && (credentialName.MatchString(name) || !harmlessHeader.MatchString(name)) {
+			suspect := !slices.Contains(plain[name], value) || suggestsSecret(name)
+			if suspect && !declared(name) && (credentialName.MatchString(name) || !harmlessHeader.MatchString(name) && !dataName.MatchString(name)) {
 				s = append(s, partsOf(name, value)...)
 			} else {
 				open = append(open, value)
@@ -72,7 +82,7 @@ func (t *Target) secretsOf(a runner.Attempt, plain http.Header, sent *http.Reque
 	s = slices.DeleteFunc(s, func(c secret) bool {
 		holds := func(text string) bool { return strings.Contains(text, c.value) }
 		// The journal has the call's own values already, so to blank those would hide nothing.
-		return len(c.value) < shortestSecret || holds(a.Owner) || holds(a.Key) || bytes.Contains(a.Params, []byte(c.value)) ||
+		return len(c.value) < shortestSecret || declared(c.name) || holds(a.Owner) || holds(a.Key) || bytes.Contains(a.Params, []byte(c.value)) ||
 			!c.certain && slices.ContainsFunc(open, holds)
 	})
 	for i, c := range s {
@@ -82,7 +92,25 @@ func (t *Target) secretsOf(a runner.Attempt, plain http.Header, sent *http.Reque
 	return s
 }
 
-// partsOf returns the secrets in a header's value such as "Bearer X", "Basic X" or "a=X; b=Y".
+func suggestsSecret(name string) bool { return isSecret(name) || keyName.MatchString(name) }
+
+// spellings returns a value as it is sent, and as a server may decode it.
+func spellings(value string) []string {
+	inPath, _ := url.PathUnescape(value) // Either is empty if the value is not encoded.
+	inQuery, _ := url.QueryUnescape(value)
+	return slices.Compact([]string{value, inPath, inQuery})
+}
+
+// assigned returns the secrets in "label=value".
+func assigned(label, value, name string) (s secrets) {
+	certain := credentialName.MatchString(label)
+	for _, spelling := range spellings(strings.Trim(value, `"`)) {
+		s = append(s, secret{spelling, name, certain})
+	}
+	return s
+}
+
+// partsOf returns the secrets in a header's value such as "Bearer X", "Basic X", "token ID:X" or "a=X; b=Y".
 func partsOf(name, value string) (parts secrets) {
 	certain := credentialName.MatchString(name)
 	add := func(part string, certain bool) { parts = append(parts, secret{part, name, certain}) }
@@ -95,42 +123,71 @@ func partsOf(name, value string) (parts secrets) {
 				add(user, certain && password == "")
 			}
 		}
-		words = words[1:]
+		if strings.HasSuffix(name, "Authorization") { // It starts with a scheme.
+			words = words[1:]
+		}
 	}
 	for _, word := range words {
-		label, assigned, _ := strings.Cut(word, "=")
-		// Of a list of pairs, such as cookies, only the values are secret, and not all of those.
-		if add(strings.Trim(assigned, `"`), credentialName.MatchString(label)); len(words) == 1 || strings.Trim(assigned, "=") == "" {
+		label, rest, _ := strings.Cut(word, "=")
+		isPair := strings.Trim(rest, "=") != ""
+		if !isPair || len(words) == 1 && name != "Cookie" { // A lone word may be a token with an equals sign.
 			add(word, certain)
+			if _, afterID, _ := strings.Cut(word, ":"); certain {
+				add(afterID, true)
+			}
+		}
+		switch {
+		case !isPair, len(rest) <= longestID && dataName.MatchString(label) && !suggestsSecret(label):
+		case name == "Cookie": // Under its own name, so that NotSecret need not give up the others.
+			parts = append(parts, assigned(label, rest, label)...)
+		default:
+			parts = append(parts, assigned(label, rest, name)...)
 		}
 	}
 	return parts
 }
 
-// blank returns text without the secrets, also where JSON, a URL or HTML has escaped their marks.
-// doubt is set if that may have taken out data.
+// blank returns text without the secrets. doubt is set if that may have taken out data.
 func (s secrets) blank(text []byte) (_ []byte, doubt error) {
-	isMark := func(r rune) bool { return (r < '0' || r > '9') && (r|0x20 < 'a' || r|0x20 > 'z') }
 	for _, c := range s {
 		// Hardly any answer has an echo, and this spares those the pattern.
 		if slices.ContainsFunc(strings.FieldsFunc(c.value, isMark), func(run string) bool { return !bytes.Contains(text, []byte(run)) }) {
 			continue
 		}
-		var pattern strings.Builder
-		for _, r := range c.value {
-			if isMark(r) {
-				fmt.Fprintf(&pattern, `(?i:\\u%04x|%%%02[1]x|&#?\w+;|\\*\x{%[1]x})`, r)
-			} else {
-				pattern.WriteRune(r)
-			}
-		}
-		echo := regexp.MustCompile(pattern.String())
-		if !c.certain && echo.Match(text) {
+		echo := echoOf(c.value)
+		switch {
+		case !echo.Match(text):
+		case !c.certain:
 			doubt = fmt.Errorf("%w, since it repeats the value of %s; if that is no secret, name it in NotSecret, not_secret or --not-secret", errEchoed, c.name)
+		case wordOrNumber.MatchString(c.value):
+			doubt = fmt.Errorf("%w, since the credential in %s is so plain that it cannot be told from data; use a longer one", errEchoed, c.name)
 		}
 		text = echo.ReplaceAllLiteral(text, []byte(redacted))
 	}
 	return text, doubt
+}
+
+func isMark(r rune) bool { return (r < '0' || r > '9') && (r|0x20 < 'a' || r|0x20 > 'z') }
+
+// echoOf matches a value, also where JSON, a URL or HTML has escaped its marks, the first two repeatedly.
+func echoOf(value string) *regexp.Regexp {
+	var pattern strings.Builder
+	for _, r := range value {
+		if !isMark(r) {
+			pattern.WriteRune(r)
+			continue
+		}
+		pattern.WriteString(`(?i:`)
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&pattern, `\\+u%04x`, unit)
+		}
+		pattern.WriteString(`|`)
+		for _, b := range []byte(string(r)) {
+			fmt.Fprintf(&pattern, `%%(?:25)*%02x`, b)
+		}
+		fmt.Fprintf(&pattern, `|&#?\w+;|\\*\x{%x})`, r)
+	}
+	return regexp.MustCompile(pattern.String())
 }
 
 // blankError is blank for an error of net/http, which quotes a malformed response.

@@ -1,11 +1,15 @@
 package semelhttp_test
 
 import (
+	"bytes"
+	"cmp"
+	"compress/gzip"
 	"context"
 	"encoding/base64"
 	"errors"
 	"fmt"
 	"html"
+	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -102,7 +106,7 @@ func TestAResultIsWholeOrWithheld(t *testing.T) {
 		"a credential":      {&semelhttp.Target{URL: address + "/" + value, Credentials: adds("X-Token-Version")}, "{}", `{"of":"[redacted]"}`},
 		"X-Shop":            {&semelhttp.Target{URL: address, Credentials: adds("X-Shop")}, "{}", ""},
 		"X-Partition-Key":   {&semelhttp.Target{URL: address, Header: http.Header{"X-Partition-Key": {value}}}, "{}", ""},
-		"Cookie":            {&semelhttp.Target{URL: address, Header: http.Header{"Cookie": {"shop=" + value}}}, "{}", ""},
+		"shop":              {&semelhttp.Target{URL: address, Header: http.Header{"Cookie": {"shop=" + value}}}, "{}", ""},
 		"sort_key":          {&semelhttp.Target{URL: address + "?sort_key=" + value}, "{}", ""},
 		"Authorization":     {&semelhttp.Target{URL: strings.Replace(address, "//", "//"+value+":pin@", 1)}, "{}", ""},
 	} {
@@ -113,4 +117,85 @@ func TestAResultIsWholeOrWithheld(t *testing.T) {
 	}
 	judged := &semelhttp.Target{URL: address, Credentials: adds("X-Shop"), Judge: func(semelhttp.Response, error) error { return nil }}
 	s.want("a Judge", s.call(runner.Unsafe, judged, 1, "{}"), runner.Unknown, 1)
+}
+
+// adding returns a target whose Credentials add one header.
+func adding(address, name, value string) *semelhttp.Target {
+	return &semelhttp.Target{URL: address, Credentials: credential(name, func() string { return value })}
+}
+
+func TestEchoesInOtherShapes(t *testing.T) {
+	s := newSender(t)
+	for _, c := range []struct{ query, name, value, echo string }{
+		{name: "Cookie", value: "connect.sid=s%3Aplugh.xyzzy1", echo: "s:plugh.xyzzy1"},
+		{name: "Authorization", value: "token my-key-id:plugh7xyzzy", echo: "plugh7xyzzy"},
+		{name: "X-Auth", value: "plugh7xyzzy, for-ada", echo: "plugh7xyzzy"},
+		{name: "Cookie", value: "user_id=" + strings.Repeat("signedxyzzy", 4), echo: strings.Repeat("signedxyzzy", 4)},
+		{name: "X-Token", value: "plugh+xyzzy", echo: `{"text":"{\"token\":\"plugh\\u002Bxyzzy\"}"}`},
+		{name: "X-Token", value: "plugh+xyzzy", echo: "/login?next=%2F%3Ft%3Dplugh%252Bxyzzy"},
+		{name: "X-Token", value: "plüg😀xyzzy", echo: `pl%C3%BCg%F0%9F%98%80xyzzy pl\u00fcg\ud83d\ude00xyzzy`},
+		{query: "?code=plugh7xyzzy", echo: "plugh7xyzzy"},
+		{query: "?sv=1&sig=plugh7xyzzy", echo: "plugh7xyzzy"},
+		{query: "?token=plugh7xyzzy#top", echo: "plugh7xyzzy"},
+		{query: "?token=plugh;%xyzzy", echo: "plugh;%xyzzy"},
+	} {
+		address := newPeer(t, reply(400, c.echo)).URL + c.query
+		call := s.want(c.echo, s.call(runner.Unsafe, adding(address, cmp.Or(c.name, "Accept"), cmp.Or(c.value, "*/*")), 1, "{}"), runner.Rejected, 1)
+		if bytes.Contains(call.Result, []byte("xyzzy")) {
+			t.Errorf("%s%s: the journal has %s", c.query, c.value, call.Result)
+		}
+	}
+}
+
+func TestACompressedEchoIsBlanked(t *testing.T) {
+	s := newSender(t)
+	var packed bytes.Buffer
+	packer := gzip.NewWriter(&packed)
+	must(must(io.WriteString(packer, "for plugh7xyzzy")), packer.Close())
+	target := adding(newPeer(t, reply(200, packed.String(), "Content-Encoding", "gzip")).URL, "X-Token", "plugh7xyzzy")
+	target.Header = http.Header{"Accept-Encoding": {"gzip, deflate, br"}}
+	if got := s.call(runner.Unsafe, target, 1, "{}").Result; string(got) != "for [redacted]" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestOrdinaryCallsGetTheirResults(t *testing.T) {
+	s := newSender(t)
+	const result = `{"account":"acct_20240620","created":1799077873,"user":"usr_12345678","tz":"Europe/Lisbon"}`
+	address := newPeer(t, reply(200, result)).URL
+	for name, value := range map[string]string{
+		"Stripe-Account":      "acct_20240620",
+		"Cb-Access-Timestamp": "1799077873",
+		"X-User-Id":           "usr_12345678",
+		"Cookie":              "sid=plugh7xyzzy; user_id=usr_12345678; tz=Europe%2FLisbon",
+		"Authorization":       `OAuth oauth_timestamp="1799077873", oauth_signature="plugh7xyzzy"`,
+	} {
+		if call := s.call(runner.Keyed, adding(address, name, value), 1, "{}"); string(call.Result) != result {
+			t.Errorf("%s: the result is %q: %s", name, call.Result, call.Detail)
+		}
+	}
+}
+
+func TestACookieIsDeclaredByItself(t *testing.T) {
+	s := newSender(t)
+	const cookies = "sid=plugh7xyzzy; shop=acct_20240620"
+	for echo, withheldFor := range map[string]string{"acct_20240620": "", cookies: "sid"} {
+		target := adding(newPeer(t, reply(200, echo)).URL, "Cookie", cookies)
+		target.NotSecret = []string{"shop"}
+		call := s.call(runner.Keyed, target, 1, "{}")
+		if withheldFor == "" && string(call.Result) != echo || withheldFor != "" && !strings.Contains(call.Detail, "the value of "+withheldFor) {
+			t.Errorf("%s: the result is %q: %s", echo, call.Result, call.Detail)
+		}
+	}
+}
+
+func TestAWordOrANumberIsNeverBlankedInAResult(t *testing.T) {
+	s := newSender(t)
+	address := newPeer(t, reply(200, `{"password_expired":true,"order":"A-9123456789"}`)).URL
+	for _, password := range []string{"password", "12345678"} {
+		call := s.call(runner.Keyed, &semelhttp.Target{URL: strings.Replace(address, "//", "//ada:"+password+"@", 1)}, 1, "{}")
+		if call.Result != nil || call.Code != "secret_echoed" {
+			t.Errorf("%s: the result is %s", password, call.Result)
+		}
+	}
 }

@@ -25,7 +25,7 @@ type Target struct {
 	// Credentials, if set, adds to each request's headers. If it fails, nothing is sent,
 	// and its error's text is stored. What it adds is kept out of the journal; see docs/outbox.md.
 	Credentials func(ctx context.Context, attempt runner.Attempt, header http.Header) error
-	// NotSecret names headers and query parameters whose values a stored response may repeat.
+	// NotSecret names headers, cookies and query parameters whose values a stored response may repeat.
 	// A result that repeats what may or may not be a secret is withheld, as secret_echoed.
 	NotSecret []string
 	// KeyHeader carries the call's key. Default Idempotency-Key.

@@ -58,7 +58,7 @@ The exit code is 0 for applied, 3 for rejected, 4 for unsent, refused or sealed,
 	flags.StringVar(&f.request.KeyHeader, "key-header", "Idempotency-Key", "header in which the target wants the key")
 	flags.DurationVar(&f.keyTTL, "key-ttl", 0, "how long a keyed target keeps keys (default 5m)")
 	flags.StringVar(&f.request.Receipts, "receipts", "", "`URL` of a sealable target's receipts (default: from a URL that ends in /ops/NAME)")
-	flags.StringSliceVar(&f.request.NotSecret, "not-secret", nil, "`NAME` of a header or a query parameter whose value the stored response may repeat")
+	flags.StringSliceVar(&f.request.NotSecret, "not-secret", nil, "`NAME` of a header, a cookie or a query parameter whose value may be stored")
 	flags.DurationVar(&f.journal.retention, "retention", format.Retention, "how long the journal keeps what is finished")
 	flags.BoolVar(&f.json, "json", false, "print the outcome and the answer as JSON")
 	f.journal.addTo(cmd)

@@ -79,6 +79,34 @@ func TestCallWithholdsWhatMayBeASecret(t *testing.T) {
 	}
 }
 
+func TestCallKeepsWhatItsStoredURLShows(t *testing.T) {
+	t.Parallel()
+	const page = `{"created_at":1,"page_token":"page-0002"}`
+	s, p := newShell(t), newProvider(t, replyWith(200, page))
+	if got := s.prints(0, callTo(p.URL+"?sort_key=created_at&page_token=page-0002", "one")); got != page {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestCallStoresNoCredentialOfAQueryUnasked(t *testing.T) {
+	t.Parallel()
+	s, p := newShell(t), newProvider(t, replyWith(200, "ok"))
+	args := callTo(p.URL+"?page=1&api_key=s3cret-api-key", "one")
+	s.prints(2, args, "--not-secret api_key")
+	p.got(t, 0)
+	s.prints(0, and(args, "--not-secret", "api_key"))
+}
+
+func TestCallTakesNotSecretFromALaterRun(t *testing.T) {
+	t.Parallel()
+	s, p := newShell(t).with("TEST_SHOP=acct_20240620"), newProvider(t, replyWith(401, ""), replyWith(200, "of acct_20240620"))
+	args := callTo(p.URL, "one", "--header-env", "X-Shop=TEST_SHOP")
+	s.prints(4, args, "401")
+	if got := s.prints(0, and(args, "--not-secret", "X-Shop")); got != "of acct_20240620" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestCallAfterAFirstRunThatStoredOnlyItsID(t *testing.T) {
 	t.Parallel()
 	s, p := newShell(t), newProvider(t, replyWith(200, "ok"))

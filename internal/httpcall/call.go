@@ -46,9 +46,11 @@ type Run struct {
 	// Decision is recorded with whatever the run does to a stored call.
 	Decision runner.Decision
 
-	ends   time.Time
-	target *target
-	task   *runner.Task[Request, struct{}]
+	ends time.Time
+	// notSecret is what this run declares, beside what the stored request does.
+	notSecret []string
+	target    *target
+	task      *runner.Task[Request, struct{}]
 }
 
 // Report is how a run has left a call.
@@ -69,6 +71,7 @@ var (
 func (r *Run) Do(ctx context.Context, q Request) (Report, error) {
 	ctx, cancel := r.begin(ctx)
 	defer cancel()
+	r.notSecret = q.NotSecret
 	record, err := r.Runner.Task(ctx, TaskKey(r.ID))
 	if err == nil {
 		if q, err = stored(record, q); err != nil { // Before any wait, and before a retry is granted.
@@ -200,7 +203,7 @@ func (r *Run) grant(ctx context.Context, c runner.Call) error {
 }
 
 func (r *Run) define(q Request, header http.Header) {
-	r.target = newTarget(q, r.Headers, header)
+	r.target = r.newTarget(q, header)
 	tool := runner.Tool[Request, []byte]{Name: toolName, Kind: q.Kind, Target: r.target}
 	if q.Kind == runner.Keyed || q.Kind == runner.Sealable {
 		tool.KeyTTL = r.KeyTTL

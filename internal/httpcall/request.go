@@ -41,6 +41,8 @@ type Request struct {
 var (
 	token  = regexp.MustCompile("^[\\w!#$%&'*+.^`|~-]+$")
 	opsURL = regexp.MustCompile(`^[^?]*/ops/[^/?]+$`)
+	// credentialPair finds a credential of 8 bytes or more in a query. It spares the likes of page_token and sort_key.
+	credentialPair = regexp.MustCompile(`(?i)(?:^|&)(key|token|auth|jwt|sig|[\w-]*(?:(?:api|access|auth|private)[-_]?(?:key|token)|secret|password|signature))=[^&]{8}`)
 	// A semelhttp.Target would take braces for a field of the body.
 	literal = strings.NewReplacer("{", "%7B", "}", "%7D", " ", "%20")
 )
@@ -53,11 +55,11 @@ func (q *Request) Normalize() (err error) {
 	q.Method = strings.ToUpper(cmp.Or(q.Method, http.MethodPost))
 	q.KeyHeader = http.CanonicalHeaderKey(cmp.Or(q.KeyHeader, wire.HeaderKey))
 	q.ContentType = strings.TrimSpace(cmp.Or(q.ContentType, "application/json"))
-	if q.URL, err = plainURL("the URL", q.URL); err != nil {
+	if q.URL, err = q.plainURL("the URL", q.URL); err != nil {
 		return err
 	}
 	if q.Receipts != "" {
-		if q.Receipts, err = plainURL("--receipts", q.Receipts); err != nil {
+		if q.Receipts, err = q.plainURL("--receipts", q.Receipts); err != nil {
 			return err
 		}
 	}
@@ -72,7 +74,7 @@ func (q *Request) Normalize() (err error) {
 	case typeErr != nil || !strings.Contains(mediaType, "/") || !oneLine(q.ContentType):
 		return errors.New("--content-type takes a media type, such as text/plain")
 	case len(q.NotSecret) > maxHeaders || slices.ContainsFunc(q.NotSecret, func(name string) bool { return !isName(token, name) }):
-		return fmt.Errorf("--not-secret takes the name of a header or of a query parameter, up to %d times", maxHeaders)
+		return fmt.Errorf("--not-secret takes the name of a header, a cookie or a query parameter, up to %d times", maxHeaders)
 	case q.Kind != runner.Sealable && q.Receipts != "":
 		return errors.New("--receipts is for --kind sealable")
 	case q.Kind == runner.Sealable && q.Receipts == "" && !opsURL.MatchString(q.URL):
@@ -82,7 +84,7 @@ func (q *Request) Normalize() (err error) {
 }
 
 // plainURL never repeats the text, which may hold a secret.
-func plainURL(what, text string) (string, error) {
+func (q *Request) plainURL(what, text string) (string, error) {
 	u, err := url.Parse(literal.Replace(strings.TrimSpace(text)))
 	switch {
 	case len(text) > maxURL:
@@ -91,6 +93,12 @@ func plainURL(what, text string) (string, error) {
 		return "", fmt.Errorf("%s must be well formed, and start with http:// or https:// and a host", what)
 	case u.User != nil:
 		return "", fmt.Errorf("%s has a user or a password, and would be stored in the journal; use --header-env Authorization=VARIABLE", what)
+	}
+	for _, pair := range credentialPair.FindAllStringSubmatch(u.RawQuery, -1) {
+		if name := pair[1]; !slices.ContainsFunc(q.NotSecret, func(n string) bool { return strings.EqualFold(n, name) }) {
+			return "", fmt.Errorf("%s has the query parameter %s, whose value would be stored in the journal; "+
+				"send a credential with --header-env, or allow that with --not-secret %[2]s", what, name)
+		}
 	}
 	u.Host, u.Fragment = strings.ToLower(u.Host), ""
 	return u.String(), nil

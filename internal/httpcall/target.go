@@ -6,6 +6,9 @@ import (
 	"errors"
 	"maps"
 	"net/http"
+	"net/url"
+	"slices"
+	"strings"
 	"sync/atomic"
 
 	"github.com/semel-go/semel"
@@ -51,17 +54,26 @@ type target struct {
 }
 
 // newTarget takes a header that a variable holds, by the stored request or by this run, for a credential.
-func newTarget(q Request, given Headers, header http.Header) *target {
+func (r *Run) newTarget(q Request, header http.Header) *target {
 	plain, credentials := http.Header{}, http.Header{}
 	for name, values := range header {
-		if q.Headers[name] != "" || given.Variables[name] != "" {
+		if q.Headers[name] != "" || r.Headers.Variables[name] != "" {
 			credentials[name] = values
 		} else {
 			plain[name] = values
 		}
 	}
+	notSecret := slices.Concat(q.NotSecret, r.notSecret)
+	// The journal has the URL, so to blank what its query holds would hide nothing.
+	_, rawQuery, _ := strings.Cut(q.URL, "?")
+	query, _ := url.ParseQuery(rawQuery) // It returns the pairs that it could read.
+	for name := range query {
+		if header.Get(name) == "" && !strings.Contains(strings.ToLower(header.Get("Cookie")), strings.ToLower(name)+"=") {
+			notSecret = append(notSecret, name)
+		}
+	}
 	return &target{body: q.Body, Target: &semelhttp.Target{
-		URL: q.URL, Method: q.Method, ContentType: q.ContentType, Header: plain, NotSecret: q.NotSecret,
+		URL: q.URL, Method: q.Method, ContentType: q.ContentType, Header: plain, NotSecret: notSecret,
 		KeyHeader: q.KeyHeader, Receipts: q.Receipts, MaxResponse: MaxBody,
 		Credentials: func(_ context.Context, _ runner.Attempt, header http.Header) error {
 			maps.Copy(header, credentials)

@@ -165,7 +165,13 @@ func (j *journal) flush(batch []*write) (won map[int64]bool, err error) {
 	}
 }
 
-func (j *journal) try(rows *[operations][][]any, solo bool) (map[int64]bool, error) {
+func (j *journal) try(rows *[operations][][]any, solo bool) (_ map[int64]bool, err error) {
+	// The commit is shared, so a driver's panic must not leave the other writers waiting for ever.
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("the database's driver panicked: %v", p)
+		}
+	}()
 	var all []*store.Statement
 	var results []func(map[int64]bool)
 	for op := range operations {

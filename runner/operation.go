@@ -93,11 +93,11 @@ func (t *TaskRecord) rested() time.Time {
 	return t.Events[len(t.Events)-1].Time.Add(t.terms.Budget.filled(false).wait(stops, 0, 0))
 }
 
-// rejectSealed turns the error of a sealed step into a rejection, if the task has had no effect.
+// rejectSealed turns the error of a sealed or cancelled step into a rejection, if the task has had no effect.
 // That step can never be sent again, so the request would otherwise stay in progress for ever.
 func (run *Run) rejectSealed(err error) error {
 	stop, ok := errors.AsType[*Error](err)
-	if _, rejected := errors.AsType[*semel.Rejection](err); rejected || !ok || !stop.Is(ErrNoEffect) || stop.Call.Outcome != Sealed {
+	if _, rejected := errors.AsType[*semel.Rejection](err); rejected || !ok || !stop.Is(ErrNoEffect) || stop.Call.State != Done {
 		return err
 	}
 	for _, s := range run.steps {

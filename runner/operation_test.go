@@ -82,6 +82,17 @@ func TestSealedStepRejectsARequestThatDidNothing(t *testing.T) {
 	}
 }
 
+func TestCancelledStepRejectsARequestThatDidNothing(t *testing.T) {
+	n := onFile(t)
+	op := n.endpoint(n.ledger(t.Context()), time.Millisecond, tool{Name: "pay", Target: failing(errDenied)})
+	wantError(t, n.request(op), semel.ErrInProgress)
+	n.workDue()
+	_, err := n.Cancel(t.Context(), n.first().Key, operator)
+	must(t, err)
+	n.workDue()
+	wantRejection(t, n.request(op), "step_sealed")
+}
+
 func TestRequestResumesAStoppedTask(t *testing.T) {
 	n, bank := onFile(t), failing(errDenied)
 	op := n.endpoint(n.ledger(t.Context()), 50*time.Millisecond, tool{Name: "pay", Target: bank})

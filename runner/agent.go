@@ -70,6 +70,7 @@ func DefineAgent[In any](r *Runner, a Agent[In]) *Task[In, json.RawMessage] {
 		}
 	}
 	return Define(r, a.Name, a.Budget, func(ctx context.Context, run *Run, in In) (json.RawMessage, error) {
+		run.waits = false // Its action may be the unknown one in other words.
 		l := loop{Run: run, tools: tools, tolerant: a.Tolerant, limit: a.Decisions}
 		return l.play(ctx, func(state AgentState) (Action, error) { return a.Policy(ctx, in, state) })
 	})

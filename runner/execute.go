@@ -46,7 +46,7 @@ func (t *task) execute(ctx context.Context, record *TaskRecord, claimed func()) 
 	var result []byte
 	run, err := r.load(own, record)
 	before := run.calls
-	run.unattended = claimed != nil
+	run.waits = claimed != nil
 	if err != nil {
 		run.broken = err
 	} else {
@@ -108,9 +108,10 @@ func (t *task) end(ctx context.Context, run *Run, result []byte, err error) ([]b
 		stop = new(*stop)
 		stop.ofTask = true
 		e.Type, e.Status, e.Detail, result, err = EventStopped, stop.Status, clip(stop.Error()), nil, stop
-		// A caller who hears of the hold may ask again under another id, so its task must not go on too.
-		if run.heldBy != "" && run.unattended {
-			e.Code, e.Reason, e.Until = codeHeld, run.heldBy, e.Time.Add(r.config.Lease)
+		if stop.held && run.broken != nil { // By another's write.
+			if e.Code, e.Reason = codeHeld, stop.Call.Key; run.waits {
+				e.Until = e.Time.Add(r.config.Lease)
+			}
 		}
 	} else if record.owes() {
 		e.Until = e.Time.Add(r.config.Lease)

@@ -58,25 +58,28 @@ func (run *Run) checkResource(ctx context.Context, t *tool, resource string, pro
 	}
 }
 
-// codeHeld marks the stop of a task that waits for another's write. Its Reason is that one's key.
+// codeHeld marks the stop of a task that another's write has held back. Its Reason is that one's
+// key. It has an Until if the task waits for that.
 const codeHeld = "held"
 
-// heldBy returns the key of the write that the task waits for, or "".
-func (t *TaskRecord) heldBy() string {
-	if last := t.Events[len(t.Events)-1]; last.Type == EventStopped && last.Code == codeHeld {
-		return last.Reason
-	}
-	return ""
+// held returns the task's latest event, and whether that is such a stop.
+func (t *TaskRecord) held() (Event, bool) {
+	last := t.Events[len(t.Events)-1]
+	return last, last.Type == EventStopped && last.Code == codeHeld
 }
 
-// stillHeld reports a due task that waits for a write that is still unknown, and puts it off
-// for a lease. It has to look, since no index leads from a call to the tasks that it holds.
+// stillHeld reports a due task that a worker must not run, and puts it off. It has to look,
+// since no index leads from a call to the tasks that it holds.
 func (r *Runner) stillHeld(ctx context.Context, record *TaskRecord) (bool, error) {
-	key := record.heldBy()
-	if key == "" {
+	stop, held := record.held()
+	if !held {
 		return false, nil
 	}
-	switch c, err := r.journal.call(ctx, key); {
+	if stop.Until.IsZero() { // It does not wait, and one of its own calls has woken it.
+		stop.Time = r.now()
+		return true, r.journal.saveTask(ctx, record, nil, stop)
+	}
+	switch c, err := r.journal.call(ctx, stop.Reason); {
 	case errors.Is(err, ErrNotFound), err == nil && !c.InDoubt(): // Only a call that is done is pruned.
 		return false, nil
 	case err != nil:

@@ -71,11 +71,13 @@ func (t *task) await(ctx context.Context, key string) {
 	// Another process may run it, or this one may have ended it already.
 	for first, pause := true, 2*time.Millisecond; r.env.Sleep(ctx, pause) == nil; first, pause = false, min(4*pause, r.config.Poll) {
 		record, err := r.journal.task(ctx, key)
-		switch {
-		case err != nil:
+		if err != nil {
+			continue
+		}
+		switch _, held := record.held(); {
 		case !record.owes():
 			return
-		case first && !record.Final && (record.Due.IsZero() || record.heldBy() != "") && reached(r.now(), record.rested()): // What stopped it may have been mended.
+		case first && !record.Final && (record.Due.IsZero() || held) && reached(r.now(), record.rested()): // What stopped it may have been mended.
 			_ = r.wakeTask(ctx, record, Event{}) // If not, the next request tries.
 		}
 	}

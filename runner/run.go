@@ -27,10 +27,9 @@ type Run struct {
 	calls int
 	// broken ends the run whatever its code does next, which may not rest on such an error.
 	broken error
-	// unattended is set if a worker runs it, so that no caller hears how it stops.
-	unattended bool
-	// heldBy is the key of another's unknown write, if that has ended the run at one of the code's own calls.
-	heldBy string
+	// waits is set if the task goes on by itself after a hold. One whose caller hears of the hold
+	// must not, since that caller may ask again under another id.
+	waits bool
 }
 
 type step struct {
@@ -59,9 +58,6 @@ func (t *Tool[In, Out]) Call(ctx context.Context, run *Run, name string, in In) 
 	}
 	resource := t.resource(in)
 	if err := run.admit(ctx, t.core, name, resource); err != nil {
-		if stop, ok := errors.AsType[*Error](err); ok && stop.held {
-			run.heldBy = stop.Call.Key
-		}
 		return out, err
 	}
 	c, err := run.call(ctx, t.core, name, params, resource)

@@ -126,6 +126,35 @@ func TestHeldTaskGoesOnUnlessItsCallerHeardOfTheHold(t *testing.T) {
 	})
 }
 
+func TestWakeDoesNotRunATaskWhoseCallerHeardOfTheHold(t *testing.T) {
+	t.Parallel()
+	clock, bank := new(clock), failing(errLost)
+	n := open(clock.in(t), t, file(t), runner.Config{})
+	tools := n.register(tool{Name: "quote", Target: failing(nil, errDenied)}, tool{Name: "pay", Target: bank, Resource: func(string) string { return "account" }})
+	task := runner.Define(n.Runner, "task", quick, func(ctx context.Context, run *runner.Run, in string) (string, error) {
+		_, err := tools[0].Call(ctx, run, "quote", in)
+		if stop, ok := errors.AsType[*runner.Error](err); ok && stop.Call.State != runner.Done {
+			// The step ends without its task, as when a worker has made its last attempt.
+			_, err = n.Cancel(ctx, stop.Call.Key, operator)
+			must(t, err)
+		}
+		return tools[1].Call(ctx, run, "pay", in)
+	})
+	wantError(t, n.run(task), runner.ErrUnknown)
+	_, err := task.Run(t.Context(), owner, "heard", "heard")
+	wantError(t, err, runner.ErrHeld)
+	equal(t, "woken", n.task("task", "heard").Due.IsZero(), false)
+	n.workDue()
+	n.settle(n.task("task", "1").Calls[1].Key, runner.Sealed)
+	clock.skip(time.Minute)
+	n.workDue()
+	equal(t, "requests", bank.params(), []string{`"in"`})
+
+	must(t, n.ResumeTask(t.Context(), n.task("task", "heard").Key, operator))
+	n.workDue()
+	equal(t, "requests once it is resumed", bank.params(), []string{`"in"`, `"heard"`})
+}
+
 // booking returns a task that releases if its charge fails, and then ends with end.
 func (n node) booking(charge, release *remote, end error) *task {
 	tools := n.register(tool{Name: "charge", Kind: runner.Keyed, Target: charge}, tool{Name: "release", Target: release})

@@ -3,14 +3,11 @@ package semelhttp
 import (
 	"bytes"
 	"encoding/base64"
-	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
 	"regexp"
 	"slices"
 	"strings"
-	"unicode/utf16"
 
 	"github.com/semel-go/semel/runner"
 )
@@ -32,7 +29,6 @@ const (
 	shortestSecret = 8
 	// longestID is in bytes. A longer value may be signed, and so be a session.
 	longestID = 40
-	redacted  = "[redacted]"
 )
 
 var (
@@ -44,9 +40,6 @@ var (
 	// dataName is that of a header, or of a pair in one, that says for whom, where or when.
 	dataName = regexp.MustCompile(`(?i)(^|[-_])(version|timestamp|timezone|tz|locale|lang|language|country|currency|` +
 		`(tenant|organization|project|region)([-_]id)?|(account|org|workspace|team|user|customer|merchant|store|shop|request|correlation)[-_]id)$`)
-	wordOrNumber = regexp.MustCompile(`^([A-Za-z_-]{1,15}|\d{1,15})$`)
-
-	errEchoed = errors.New("the response is withheld")
 )
 
 // secretsOf returns what has a secret's name in the URL's query or in the headers, and every
@@ -145,57 +138,4 @@ func partsOf(name, value string) (parts secrets) {
 		}
 	}
 	return parts
-}
-
-// blank returns text without the secrets. doubt is set if that may have taken out data.
-func (s secrets) blank(text []byte) (_ []byte, doubt error) {
-	for _, c := range s {
-		// Hardly any answer has an echo, and this spares those the pattern.
-		if slices.ContainsFunc(strings.FieldsFunc(c.value, isMark), func(run string) bool { return !bytes.Contains(text, []byte(run)) }) {
-			continue
-		}
-		echo := echoOf(c.value)
-		switch {
-		case !echo.Match(text):
-		case !c.certain:
-			doubt = fmt.Errorf("%w, since it repeats the value of %s; if that is no secret, name it in NotSecret, not_secret or --not-secret", errEchoed, c.name)
-		case wordOrNumber.MatchString(c.value):
-			doubt = fmt.Errorf("%w, since the credential in %s is so plain that it cannot be told from data; use a longer one", errEchoed, c.name)
-		}
-		text = echo.ReplaceAllLiteral(text, []byte(redacted))
-	}
-	return text, doubt
-}
-
-func isMark(r rune) bool { return (r < '0' || r > '9') && (r|0x20 < 'a' || r|0x20 > 'z') }
-
-// echoOf matches a value, also where JSON, a URL or HTML has escaped its marks, the first two repeatedly.
-func echoOf(value string) *regexp.Regexp {
-	var pattern strings.Builder
-	for _, r := range value {
-		if !isMark(r) {
-			pattern.WriteRune(r)
-			continue
-		}
-		pattern.WriteString(`(?i:`)
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&pattern, `\\+u%04x`, unit)
-		}
-		pattern.WriteString(`|`)
-		for _, b := range []byte(string(r)) {
-			fmt.Fprintf(&pattern, `%%(?:25)*%02x`, b)
-		}
-		fmt.Fprintf(&pattern, `|&#?\w+;|\\*\x{%x})`, r)
-	}
-	return regexp.MustCompile(pattern.String())
-}
-
-// blankError is blank for an error of net/http, which quotes a malformed response.
-func (s secrets) blankError(err error) error {
-	if err != nil {
-		if text, _ := s.blank([]byte(err.Error())); string(text) != err.Error() {
-			return errors.New(string(text))
-		}
-	}
-	return err
 }

@@ -29,7 +29,7 @@ func (l *Ledger) ticket(req *request) *store.Ticket {
 	}
 	t := &store.Ticket{Lanes: l.lanes, Name: req.lane(), Claim: [...]any{req.scope.Key, req.scope.Purpose, req.scope.Caller, nil}}
 	if date, isDated := dated.Date(req.scope.Key); isDated {
-		t.Claim[3] = date
+		t.Claim[3], t.Checked = date, true
 	}
 	if t.Name == "" {
 		return nil

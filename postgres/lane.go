@@ -7,6 +7,7 @@ import (
 	"hash/maphash"
 	"net"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 
@@ -237,9 +238,12 @@ func (l *lane) End(commit bool) error {
 	for i, t := range g.kept {
 		records[i] = t.Record
 	}
-	check := l.Check.For(claims(g.kept)...)[0]
-	check.Each = func(store.Row) error { return errTaken }
-	g.pending = append(g.pending, &store.Statement{SQL: lastLockWait}, l.Write.For(records...)[0], check)
+	g.pending = append(g.pending, &store.Statement{SQL: lastLockWait}, l.Write.For(records...)[0])
+	if slices.ContainsFunc(g.kept, func(t *store.Ticket) bool { return t.Checked }) {
+		check := l.Check.For(claims(g.kept)...)[0]
+		check.Each = func(store.Row) error { return errTaken }
+		g.pending = append(g.pending, check)
+	}
 	// Not with the COMMIT, which the check could not stop.
 	if err := g.flush(); err != nil {
 		_ = g.abort() // Nothing was lent.

@@ -23,6 +23,8 @@ type Ticket struct {
 	Name string
 	// Claim says what no two transactions may both write. Its values are comparable.
 	Claim [4]any
+	// Checked is set if it needs Lanes.Check.
+	Checked bool
 	// Record must be set before Commit.
 	Record []any
 }

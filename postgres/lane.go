@@ -150,8 +150,7 @@ func (l *lane) enter(ctx context.Context, t *ticket, first []*store.Statement) (
 	if g.marked {
 		g.pending = append(g.pending, markMember)
 	}
-	g.queuePending(batch)
-	for _, s := range first {
+	for _, s := range append(g.takePending(), first...) {
 		queue(batch, s)
 	}
 	if batch.Len() > 0 {
@@ -165,18 +164,22 @@ func (l *lane) enter(ctx context.Context, t *ticket, first []*store.Statement) (
 	return err
 }
 
-func (g *shared) queuePending(batch *pgx.Batch) {
+// takePending returns copies, since some statements are shared and an answer is written to each.
+func (g *shared) takePending() (taken []*store.Statement) {
 	for _, s := range g.pending {
-		queue(batch, new(*s)) // A copy, since some are shared and the answer is written to it.
+		taken = append(taken, new(*s))
 	}
 	g.pending = g.pending[:0]
+	return taken
 }
 
 func (g *shared) flush() error {
 	ctx, cancel := context.WithTimeout(context.Background(), store.Patience)
 	defer cancel()
 	batch := &pgx.Batch{}
-	g.queuePending(batch)
+	for _, s := range g.takePending() {
+		queue(batch, s)
+	}
 	return g.wire.SendBatch(ctx, batch).Close()
 }
 
@@ -243,13 +246,19 @@ func (l *lane) End(commit bool) error {
 		check := l.Check.For(claims(g.kept)...)[0]
 		check.Each = func(store.Row) error { return errTaken }
 		g.pending = append(g.pending, check)
+		// Not with the COMMIT, which the check could not stop.
+		if err := g.flush(); err != nil {
+			_ = g.abort() // Nothing was lent.
+			return leftLane(err)
+		}
 	}
-	// Not with the COMMIT, which the check could not stop.
-	if err := g.flush(); err != nil {
-		_ = g.abort() // Nothing was lent.
-		return leftLane(err)
-	}
-	return store.AwaitCommit(func() error { return g.commit(nil) })
+	return store.AwaitCommit(func() error {
+		err := g.commit(g.takePending())
+		if err != nil && !g.settled {
+			return leftLane(err)
+		}
+		return err
+	})
 }
 
 // leftLane makes the ledger run an operation again in a transaction of its own.

@@ -3,8 +3,6 @@ package runner
 import (
 	"bytes"
 	"fmt"
-	"reflect"
-	"sync"
 
 	"github.com/semel-go/semel/internal/fingerprint"
 	"github.com/semel-go/semel/internal/payload"
@@ -20,22 +18,7 @@ func encode[T any](value T) ([]byte, error) {
 }
 
 // decode gives everybody the stored form, so that a first run sees just what a later one does.
-func decode[T any](data []byte) (T, error) {
-	t := reflect.TypeFor[T]()
-	plain, known := plainTypes.Load(t)
-	if !known {
-		plain, _ = plainTypes.LoadOrStore(t, payload.IsPlain(t))
-	}
-	if plain.(bool) { // The quick way refuses what follows a value, which the other ignores.
-		if value, err := payload.Decode[T](bytes.Clone(data), true); err == nil {
-			return value, nil
-		}
-	}
-	return payload.Decode[T](bytes.Clone(data), false)
-}
-
-// plainTypes holds what payload.IsPlain says of each type.
-var plainTypes sync.Map
+func decode[T any](data []byte) (T, error) { return payload.Decode[T](bytes.Clone(data), false) }
 
 func fits[T any](data []byte) error {
 	_, err := decode[T](data)

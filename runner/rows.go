@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -40,36 +41,11 @@ func blobAt(r store.Row, i int) []byte {
 
 // logged returns a log with more events, one to a line. The old one stays as it is.
 func logged(log []byte, events ...Event) []byte {
-	log = slices.Grow(slices.Clip(log), 128*len(events))
-	for _, e := range events {
-		log = append(e.appendJSON(log), '\n')
+	lines := bytes.NewBuffer(slices.Grow(slices.Clip(log), 128*len(events)))
+	for i := range events {
+		_ = json.NewEncoder(lines).Encode(&events[i]) // It holds only text, numbers and times of this age.
 	}
-	return log
-}
-
-// appendJSON gives what json.Marshal does. The events of work that goes well hold nothing to
-// escape, and are written without reflection.
-func (e Event) appendJSON(text []byte) []byte {
-	plain := Event{Time: e.Time, Type: e.Type, Outcome: e.Outcome, Until: e.Until}
-	if e.Status == Completed {
-		plain.Status = Completed
-	}
-	if e != plain {
-		data, _ := json.Marshal(new(e)) // It holds only text, numbers and times of this age.
-		return append(text, data...)
-	}
-	text = e.Time.AppendFormat(append(text, `{"time":"`...), time.RFC3339Nano)
-	text = append(append(text, `","type":"`...), e.Type...)
-	if e.Outcome != "" {
-		text = append(append(text, `","outcome":"`...), e.Outcome...)
-	}
-	if e.Status != "" {
-		text = append(append(text, `","status":"`...), e.Status...)
-	}
-	if !e.Until.IsZero() {
-		text = e.Until.AppendFormat(append(text, `","until":"`...), time.RFC3339Nano)
-	}
-	return append(text, `"}`...)
+	return lines.Bytes()
 }
 
 func eachEvent(log string, f func(Event) error) error {

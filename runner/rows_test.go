@@ -1,37 +1,13 @@
 package runner
 
 import (
-	"encoding/json"
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/semel-go/semel/internal/store"
 	"github.com/semel-go/semel/internal/testdb"
 )
-
-func TestEventsAreStoredAsTheirJSON(t *testing.T) {
-	t.Parallel()
-	whole := time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC)
-	for _, at := range []time.Time{whole, whole.Add(120 * time.Millisecond), whole.Add(1).In(time.FixedZone("", -5400))} {
-		for _, e := range []Event{
-			{Type: EventAbandoned},
-			{Type: EventAttemptStarted, Until: at.Add(time.Minute)},
-			{Type: EventObserved, Outcome: Applied},
-			{Type: EventEnded, Outcome: Applied, Status: Completed, Until: at},
-			{Type: EventStopped, Status: `"odd"`},
-			{Type: EventEnded, Status: Completed, Detail: "<\n>"},
-			{Type: EventRetried, Budget: Budget{Calls: 1}},
-		} {
-			e.Time = at
-			want, err := json.Marshal(e)
-			if got := string(logged(nil, e)); err != nil || got != string(want)+"\n" {
-				t.Errorf("got %s, want %s (%v)", got, want, err)
-			}
-		}
-	}
-}
 
 func TestPromotionDoesNotScanAFreshBacklog(t *testing.T) {
 	t.Parallel()

@@ -27,7 +27,7 @@ func (op *Operation) bind(d *store.Dialect, sent map[string]any) ([]any, error) 
 		value, given := sent[p.Name]
 		switch {
 		case given:
-			err = explain(p.outline.validate(value))
+			err = p.validate(value)
 		case p.Required():
 			return nil, fmt.Errorf("parameter %q is required", p.Name)
 		default:

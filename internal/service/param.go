@@ -16,7 +16,6 @@ type Param struct {
 	// Schema is the JSON Schema as it was written.
 	Schema   map[string]any
 	compiled *jsonschema.Schema
-	outline  *outline
 	node     *yaml.Node
 	// fractional is set if it is declared as a number, and so must not divide like an integer.
 	fractional bool
@@ -65,7 +64,7 @@ func readParam(key, value *yaml.Node) (*Param, error) {
 	if err != nil {
 		return nil, mistakeAt(key, "the schema of parameter %q is not valid: %w", p.Name, err)
 	}
-	p.outline, p.bigint = newOutline(schema, p.compiled), p.sqlType() == "bigint"
+	p.bigint = p.sqlType() == "bigint"
 	p.fractional = p.compiled.Types != nil && slices.Contains(p.compiled.Types.ToStrings(), "number")
 	if fallback := schema["default"]; fallback != nil {
 		if err := explain(p.compiled.Validate(fallback)); err != nil {
@@ -99,4 +98,11 @@ func (op *Operation) Param(name string) *Param {
 
 func (op *Operation) paramIndex(name string) int {
 	return slices.IndexFunc(op.Params, func(p *Param) bool { return p.Name == name })
+}
+
+func (p *Param) validate(value any) error {
+	if indexed, ok := value.(strictjson.Value); ok {
+		value = indexed.Tree()
+	}
+	return explain(p.compiled.Validate(value))
 }

@@ -27,8 +27,12 @@ type form []byte
 // forms saves growing a large form anew for each request.
 var forms = sync.Pool{New: func() any { return new(form) }}
 
-func (f form) sum() Sum {
-	hash := sha256.Sum256(f)
+// sumOf returns the fingerprint of what add puts in an empty form.
+func sumOf(add func(form) form) Sum {
+	room := forms.Get().(*form)
+	defer forms.Put(room)
+	*room = add((*room)[:0])
+	hash := sha256.Sum256(*room)
 	return append(append(make(Sum, 0, 1+len(hash)), version), hash[:]...)
 }
 
@@ -41,10 +45,7 @@ func (f form) bytes(tag byte, b []byte) form { return append(f.number(tag, uint6
 // Tree returns the fingerprint of a value from strictjson's Tree or Fields. Field order, white
 // space and escapes are gone by then; numbers count as they were written.
 func Tree(value any) Sum {
-	room := forms.Get().(*form)
-	defer forms.Put(room)
-	*room = (*room)[:0].tree(value)
-	return room.sum()
+	return sumOf(func(f form) form { return f.tree(value) })
 }
 
 func (f form) tree(value any) form {

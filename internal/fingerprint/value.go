@@ -22,11 +22,12 @@ func Value(value any) (Sum, error) {
 	if source, ok := value.(Source); ok {
 		return source.Fingerprint(), nil
 	}
-	room := forms.Get().(*form)
-	defer forms.Put(room)
 	var err error
-	*room, err = (*room)[:0].value(reflect.ValueOf(value), 0)
-	return room.sum(), err
+	sum := sumOf(func(f form) form {
+		f, err = f.value(reflect.ValueOf(value), 0)
+		return f
+	})
+	return sum, err
 }
 
 // maxDepth leaves room for the pointer or interface at each level of nesting.

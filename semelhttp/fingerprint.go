@@ -35,9 +35,6 @@ type fields struct {
 }
 
 func parseFields(text string) fields {
-	if text == "" {
-		return fields{}
-	}
 	if values, err := url.ParseQuery(text); err == nil && len(values) > 0 {
 		return fields{Values: values}
 	}
@@ -91,10 +88,6 @@ func checkUnread(r *http.Request, body []byte) error {
 }
 
 func (m *meaning) readBody(contentType string, body []byte) {
-	if contentType == "application/json" && len(body) > 0 { // The usual case needs no parsing.
-		m.MediaType, m.JSON = contentType, body
-		return
-	}
 	kind, params, err := mime.ParseMediaType(contentType)
 	if err != nil {
 		m.MediaType, m.Bytes = contentType, body
